@@ -1,7 +1,4 @@
-"""What every command shares: its exit, its parser, and the options for data and models.
-
-A command imports NumPy and the rest only once it has read its options, so that ``--help`` answers at once.
-"""
+"""What every command shares: its exit, its parser, and the options for data and models."""
 
 from __future__ import annotations
 
@@ -15,6 +12,7 @@ import traceback
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from pipelines import mpi
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.text import typed
 
@@ -67,14 +65,11 @@ def run(main: Callable[[], None]) -> None:
 
     Under MPI only the root's standard output is kept, and an error on any rank ends the whole job.
     """
-    gc.set_threshold(
-        100_000
-    )  # imports make many objects and no garbage, and the default scans them over and over
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        with contextlib.redirect_stdout(sys.stdout if _prints() else io.StringIO()):
+        with contextlib.redirect_stdout(sys.stdout if mpi.is_root() else io.StringIO()):
             main()
     except BrokenPipeError:
         sys.stdout = io.StringIO()  # the reader has left, so the last flush would fail again
@@ -86,14 +81,6 @@ def run(main: Callable[[], None]) -> None:
     except Exception as error:
         _fail(f"error: {error}" if _is_mendable(error) else traceback.format_exc(), 1)
     gc.freeze()  # spares the interpreter a last scan as it ends
-
-
-def _prints() -> bool:
-    if {"-h", "--help"} & set(sys.argv):
-        return True
-    from pipelines import mpi
-
-    return mpi.is_root()
 
 
 def _is_mendable(error: Exception) -> bool:
@@ -191,7 +178,7 @@ def add_location_options(parser: argparse._ActionsContainer) -> None:
 
 
 def _plugin(path: str) -> str:
-    from pipelines.likelihoods.given.function import run_plugin
+    from pipelines.likelihoods.user.function import run_plugin
 
     try:
         run_plugin(path)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.forecast.experiment import SHIPPED
+from pipelines.experiments import SHIPPED
 
 NODES = 60
 SO = "Simons Observatory, arXiv:1808.07445 (github.com/simonsobs/so_noise_models, BSD licence), baseline"

@@ -15,11 +15,11 @@ ROOT = Path(__file__).parents[1]
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
-def pyaspic(*words, flags=(), **options):
+def pyaspic(*words, **options):
     """Run what the installed script runs."""
     script = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]["pyaspic"]
     code = "from {0} import {1}; {1}()".format(*script.split(":"))
-    command = [sys.executable, *flags, "-c", code, *words]
+    command = [sys.executable, "-c", code, *words]
     return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
 
 
@@ -38,11 +38,10 @@ def test_a_misspelt_command_gets_the_nearest():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_help_is_that_of_the_module_and_needs_no_numpy(name):
-    job = pyaspic(name, "--help", flags=["-X", "importtime"])
+def test_help_is_that_of_the_module(name):
+    job = pyaspic(name, "--help")
     module = subprocess.check_output([sys.executable, "-m", f"pipelines.{name}", "--help"], encoding="utf-8")
     assert job.stdout == module and module.startswith(f"usage: pyaspic {name} ")
-    assert "argparse" in job.stderr and "numpy" not in job.stderr
 
 
 def test_accents_and_greek_in_an_ascii_locale(tmp_path):

@@ -30,8 +30,20 @@ def test_the_readme_lists_every_page():
 
 # A room imports only from those before it. The commands come last.
 ROOMS = (
-    *("runtime", "chains", "mpi", "priors", "hypothesis", "likelihoods", "trust", "samplers", "modulated"),
-    *("posterior", "results", "marginal", "inference", "estimators", "figures", "cobaya", "command"),
+    *("runtime", "mpi", "priors", "hypothesis", "likelihoods", "trust", "samplers", "modulated"),
+    *(
+        "posterior",
+        "results",
+        "tables",
+        "marginal",
+        "inference",
+        "studies",
+        "experiments",
+        "estimators",
+        "figures",
+        "cobaya",
+        "command",
+    ),
 )
 PACKAGES = ("pyaspic", "emulator", "pipelines")
 
@@ -81,7 +93,7 @@ def may_import(user, used):
 
 def test_imports_follow_the_order_of_the_rooms():
     edges = [(user, used) for user, all_used in graph(types=True).items() for used in all_used]
-    assert ("pipelines.results.result", "pipelines.posterior") in edges  # a lazy import
+    assert ("pipelines.results.record", "pipelines.posterior") in edges  # a lazy import
     assert not may_import("pipelines.posterior", "pipelines.results.result")
     assert sorted(edge for edge in edges if not may_import(*edge)) == []
 

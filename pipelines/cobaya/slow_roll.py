@@ -8,7 +8,7 @@ from cobaya.theory import Provider, Theory
 
 import pyaspic
 from pipelines.cobaya.spectra import Spectra
-from pipelines.hypothesis import quoted, reheating
+from pipelines.hypothesis import energy_scales, reheating
 from pipelines.hypothesis.height import Height
 from pipelines.hypothesis.request import WITH_POTENTIAL
 from pipelines.hypothesis.solver import EXACT, Solver, dynamics_called
@@ -59,7 +59,7 @@ class SlowRoll(Theory):
             raise LoggedError(self.log, "give either the option model, or potential with field")
         self._height = Height(()) if self._model.scale.is_in_formula else Height()
         self._predicted = [*PREDICTED, *(["logA"] if self._height.is_stated else [])]
-        self._quoted = sorted(quoted.NAMES - {*self._model.parameters, "log10_T_reh"})
+        self._quoted = sorted(energy_scales.NAMES - {*self._model.parameters, "log10_T_reh"})
 
     def get_requirements(self) -> dict[str, None]:
         end = ["x_end"] if self._model.takes_x_end == "required" else []

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines import chains
-from pipelines.chains import BURN, Chains
 from pipelines.estimators.sample import Sample
+from pipelines.likelihoods.user import chain as chains
+from pipelines.likelihoods.user.chain import BURN, Chains
 from pipelines.runtime.errors import PipelineError
 
 # What each program writes in the second column. Others do not say.

@@ -13,8 +13,8 @@ from pipelines.explore import chart, form, mathml
 from pipelines.explore.jobs import Job, Jobs
 from pipelines.explore.preview import Preview, preview
 from pipelines.hypothesis import all_labels
+from pipelines.hypothesis.energy_scales import G_STAR
 from pipelines.hypothesis.points import own_names, quantile_of
-from pipelines.hypothesis.quoted import G_STAR
 from pipelines.likelihoods import joint
 from pipelines.marginal.regions import Regions, regions_of
 from pipelines.posterior import Posterior

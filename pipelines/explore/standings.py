@@ -12,11 +12,11 @@ from pipelines.explore.form import options
 from pipelines.hypothesis import resolve
 from pipelines.inference import comparison
 from pipelines.results import Result
-from pipelines.results.sources import read
-from pipelines.results.spreadsheet import read_table
-from pipelines.results.table import tabulate
 from pipelines.runtime import cache
 from pipelines.runtime.errors import PipelineError
+from pipelines.tables.ranking import tabulate
+from pipelines.tables.sources import read
+from pipelines.tables.spreadsheet import read_table
 
 NEIGHBOURS = 2
 

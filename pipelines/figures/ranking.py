@@ -13,7 +13,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation
 
 from pipelines.figures.style import COLOURS, COLUMN, PAGE, figure, plain, styled
 from pipelines.results.statistics import JEFFREYS_SCALE
-from pipelines.results.table import Ranking, Row
+from pipelines.tables.ranking import Ranking, Row
 
 ROWS_PER_PANEL, MOST_PANELS = 40, 4
 LOWEST_SHOWN = -12.0

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from pipelines.figures import density
 from pipelines.figures.style import COLOURS, PAGE, figure, plain, styled
 from pipelines.results.labels import latex
-from pipelines.results.table import Ranking, Row
+from pipelines.tables.ranking import Ranking, Row
 
 QUANTITIES = {"delta_N_star": "$N_*$", "log10_E_reh": f"${latex('log10_E_reh')}$"}
 

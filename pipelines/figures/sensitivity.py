@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 
 from pipelines.figures.style import COLOURS, COLUMN, PAGE, figure, plain, styled
 from pipelines.results.labels import latex
-from pipelines.results.sensitivity import Outcome, Sensitivity
 from pipelines.results.statistics import JEFFREYS_SCALE
+from pipelines.tables.sensitivity import Outcome, Sensitivity
 
 SIDES = {"lower bound": COLOURS[0], "upper bound": COLOURS[1]}
 PANELS_PER_ROW = 3

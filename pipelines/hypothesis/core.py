@@ -10,7 +10,7 @@ import numpy as np
 import pyaspic
 from emulator.response.grid import K_RANGE
 from emulator.solvers import power_law
-from pipelines.hypothesis import quoted, reheating, solver
+from pipelines.hypothesis import energy_scales, reheating, solver
 from pipelines.hypothesis.condition import Condition
 from pipelines.hypothesis.height import Height, find_height
 from pipelines.hypothesis.modulations import Modulation, stored_modulation
@@ -137,7 +137,7 @@ class Hypothesis:
                 f"the table is a whole spectrum, so it cannot stand on top of {self.label}; give it as the "
                 "model, or divide it by its power law"
             )
-        taken = _RESERVED | quoted.NAMES | set(self.model.all_parameters if self.model else ())
+        taken = _RESERVED | energy_scales.NAMES | set(self.model.all_parameters if self.model else ())
         for name in modulation.parameters:
             if name in taken or name in ("min_efolds", "row", "offset", "observed", "pivots"):
                 raise PipelineError(
@@ -174,7 +174,12 @@ class Hypothesis:
                     f"the amplitude is sampled as logA = ln(1e10 {name}); put the prior on logA"
                 )
             settable = name == "log10_E_reh" or (name == "x_end" and model.takes_x_end != "no")
-            predicted = {*solver.PREDICTED, *solver.LANDMARKS, model.derived_parameter, *quoted.NAMES - used}
+            predicted = {
+                *solver.PREDICTED,
+                *solver.LANDMARKS,
+                model.derived_parameter,
+                *energy_scales.NAMES - used,
+            }
             if name in predicted and not (settable or name in reheating.FORM_OF):
                 raise PipelineError(
                     f"{self.label} predicts {name}, so it cannot have a prior; drop that prior"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import pyaspic
-from pipelines.hypothesis import quoted, reheating
+from pipelines.hypothesis import energy_scales, reheating
 from pipelines.hypothesis.height import Height
 from pipelines.priors import Dependent, Prior
 from pipelines.runtime.errors import PipelineError, unknown_name
@@ -228,14 +228,14 @@ class Solver:
     def _excess(self, out: pyaspic.Prediction, values: Values) -> np.ndarray:
         """Return ln of the scale that the solver has found over the one that is stated."""
         with np.errstate(all="ignore"):
-            return np.log(quoted.scale(out, values["logA"]) / self._height.stated(values))
+            return np.log(energy_scales.scale(out, values["logA"]) / self._height.stated(values))
 
     def _finish(
         self, out: pyaspic.Prediction, values: Values, status: np.ndarray, more: Values
     ) -> dict[str, np.ndarray]:
         result = {name: getattr(out, name) for name in self._fields} | dict(more)
         shape = {**values, **result, **self._unit}
-        result |= quoted.inflation(out, values["logA"])
+        result |= energy_scales.inflation(out, values["logA"])
         result["delta_phi"] = self._model.excursion(
             out.x_star, out.x_end, **{name: shape[name] for name in self._model.all_parameters}
         )
@@ -250,7 +250,7 @@ class Solver:
         else:
             possible = reheating.is_possible_ln_R_rad(out.ln_R_rad, out.ln_rho_end)
         flag(status, ~possible, Status.UNPHYSICAL_REHEATING)
-        return result | (quoted.reheating(density) if self._form == "rhow" else {})
+        return result | (energy_scales.reheating(density) if self._form == "rhow" else {})
 
     def _predict(
         self, names: tuple[str, ...], values: Values, status: np.ndarray, **more: Any

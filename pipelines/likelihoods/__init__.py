@@ -1,10 +1,10 @@
 """Likelihoods of CMB and BAO data, all batched: of spectra (`load`), and of parameters (`joint`)."""
 
-from pipelines.likelihoods.given.function import register_function
 from pipelines.likelihoods.likelihood import Likelihood
 from pipelines.likelihoods.loading import load, load_integrated, load_smooth
 from pipelines.likelihoods.parameters import Joint, joint
 from pipelines.likelihoods.registry import DataSet, register, register_sum
+from pipelines.likelihoods.user.function import register_function
 
 __all__ = [
     "DataSet",

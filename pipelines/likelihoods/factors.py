@@ -11,7 +11,6 @@ from emulator.channels import PRIMORDIAL
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.compact.bicep import BicepTable
 from pipelines.likelihoods.compact.gaussian import ReducedBandpowers
-from pipelines.likelihoods.given.kinds import given, is_given
 from pipelines.likelihoods.modulation.basis import ExtendedBasis
 from pipelines.likelihoods.modulation.forms import ModulatedBandpowers, ModulatedTerm
 from pipelines.likelihoods.names import CUT, public_name
@@ -19,6 +18,7 @@ from pipelines.likelihoods.projection import Projected, survey
 from pipelines.likelihoods.registry import DATASETS
 from pipelines.likelihoods.released.search import Release
 from pipelines.likelihoods.term import ParameterTerm, Term
+from pipelines.likelihoods.user.kinds import given, is_given
 from pipelines.runtime.errors import PipelineError
 
 

@@ -2,7 +2,7 @@
 
 It is the test point of Cobaya's BICEP/Keck likelihood, for which chi^2 is published, with that test's
 halofit and lensing accuracy.
-``python -m pipelines.data.fiducial`` computes the stored spectra again with CAMB.
+``python scripts/fiducial_spectra.py`` computes the stored spectra again with CAMB.
 """
 
 from functools import cache

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from pipelines.likelihoods.datasets import CUT, JOINT_LENSING, SPA_LENSING
-from pipelines.likelihoods.given.kinds import FUNCTIONS, given, is_given, spelling, split_sum
 from pipelines.likelihoods.registry import DATASETS, SUMS, data_names
+from pipelines.likelihoods.user.kinds import FUNCTIONS, given, is_given, spelling, split_sum
 from pipelines.runtime.errors import PipelineError, unknown_name
 
 COBAYA, CHAIN, MOCK = "cobaya:", "chain:", "mock:"

@@ -17,7 +17,6 @@ from emulator.response import grid
 from pipelines.likelihoods import batch
 from pipelines.likelihoods.citations import citations
 from pipelines.likelihoods.factors import Factor, compact_factor, exact_factor
-from pipelines.likelihoods.given.kinds import FUNCTIONS, given
 from pipelines.likelihoods.likelihood import Nuisance, add_up, difference
 from pipelines.likelihoods.modulation import store as responses
 from pipelines.likelihoods.modulation.likelihood import ModulatedLikelihood
@@ -31,6 +30,7 @@ from pipelines.likelihoods.released.search import Release, find_release
 from pipelines.likelihoods.stand_ins import better_release, trial_errors
 from pipelines.likelihoods.systematics.loadings import error_vectors
 from pipelines.likelihoods.term import Array, Columns, Term
+from pipelines.likelihoods.user.kinds import FUNCTIONS, given
 from pipelines.priors import Prior, Uniform
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import digest

@@ -38,7 +38,7 @@ def main(argv: list[str] | None = None) -> None:
     args = parser.parse_args(argv)
 
     from pipelines import mpi
-    from pipelines.report.job import report
+    from pipelines.report import report
 
     if mpi.is_root():
         page = report(

@@ -16,10 +16,10 @@ from pipelines.figures.sensitivity import moved, sensitivity_figure
 from pipelines.inference import power_law_posterior
 from pipelines.results import Result, load
 from pipelines.results.constraints import model_parameters
-from pipelines.results.sensitivity import Sensitivity
-from pipelines.results.table import Ranking, Row
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.sensitivity import reweighted_bounds
+from pipelines.tables.ranking import Ranking, Row
+from pipelines.tables.sensitivity import Sensitivity
 from pyaspic import InputError
 
 MOST_HIGHLIGHTED = 6

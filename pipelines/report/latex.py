@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pipelines.report.methods import Sentence, titled_definition
-from pipelines.results.earlier import doubts
 from pipelines.results.labels import KNOWN
-from pipelines.results.table import Ranking
+from pipelines.results.old_formats import doubts
+from pipelines.tables.ranking import Ranking
 from pyaspic import InputError
 from pyaspic.formula import is_planck_mass, parse
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from importlib import resources
 
 from pipelines.results import Reference, Result
-from pipelines.results.lineup import listed
 from pipelines.results.statement import model_statement, own_priors
 from pipelines.results.summary import stated
-from pipelines.results.table import Ranking
+from pipelines.tables.entries import listed
+from pipelines.tables.ranking import Ranking
 
 # A sentence, and the keys to cite at its end.
 Sentence = tuple[str, list[str]]

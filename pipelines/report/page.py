@@ -10,9 +10,9 @@ import jinja2
 from pipelines.figures import style
 from pipelines.report import methods
 from pipelines.report.content import Plate
-from pipelines.results.sensitivity import Sensitivity
 from pipelines.results.summary import SHOWN_AS, brief, spread
-from pipelines.results.table import Ranking
+from pipelines.tables.ranking import Ranking
+from pipelines.tables.sensitivity import Sensitivity
 
 PIXELS_PER_INCH = 130
 

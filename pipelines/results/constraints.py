@@ -12,7 +12,7 @@ from pipelines.priors import parse_prior
 from pipelines.results.statistics import mean_and_sd, quantiles, resample
 
 if TYPE_CHECKING:
-    from pipelines.results.result import Result
+    from pipelines.results.record import Record
 
 PREDICTIONS = ("delta_N_star", "log10_E_reh", "n_s", "alpha_s", "r")
 SCALES = ("log10_T_reh", "log10_E_inf", "M4", "delta_phi")
@@ -51,12 +51,12 @@ class Constraint:
     best_fit: float
 
 
-def model_parameters(result: Result) -> list[str]:
+def model_parameters(result: Record) -> list[str]:
     """Return the free parameters of the model itself, without A_s, cosmology and nuisance."""
     return [name for name in result.names if name not in result.shared]
 
 
-def freed_parameters(result: Result) -> list[str]:
+def freed_parameters(result: Record) -> list[str]:
     """Return the free shared parameters that go beyond flat LCDM, or whose priors the user has changed."""
     cosmology = result.settings.get("cosmology")
     if cosmology is None:  # a file that does not say which of them the emulator reads
@@ -67,7 +67,7 @@ def freed_parameters(result: Result) -> list[str]:
     return [name for name in result.names if name in chosen]
 
 
-def constraints(result: Result, everything: bool = False) -> list[Constraint]:
+def constraints(result: Record, everything: bool = False) -> list[Constraint]:
     """Return those of the model, its predictions and freed parameters. `everything` adds all the others."""
     freed, derived = freed_parameters(result), result.settings.get("derived", [])
     names = [*model_parameters(result), *derived, *PREDICTIONS]
@@ -101,7 +101,7 @@ def constraints(result: Result, everything: bool = False) -> list[Constraint]:
     return found
 
 
-def _open_ends(result: Result) -> dict[str, tuple[bool, bool]]:
+def _open_ends(result: Record) -> dict[str, tuple[bool, bool]]:
     """Return, for each free parameter, whether its posterior runs into each end of its prior."""
     ends = {}
     for index, name in enumerate(result.names):
@@ -139,7 +139,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return centred / (np.linalg.norm(centred) or 1)
 
 
-def fit_quality(result: Result) -> dict[str, tuple[float, float]]:
+def fit_quality(result: Record) -> dict[str, tuple[float, float]]:
     """Return chi^2 at the best fit for each data set, the Gaussian priors and the "total".
 
     The second number of each is the difference from the reference's own best fit, or NaN without one.

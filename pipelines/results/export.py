@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from anesthetic import NestedSamples, Samples
     from getdist import MCSamples
 
-    from pipelines.results.result import Result
+    from pipelines.results.record import Record
 
 BOOKKEEPING = ("weight", "log_l", "log_l_birth")
 # anesthetic's volumes go wrong on -inf and on floors as low as -1e100; this one is safe.
@@ -25,7 +25,7 @@ def _parameters(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {name: x for name, x in columns.items() if name not in BOOKKEEPING}
 
 
-def anesthetic_samples(result: Result) -> Samples:
+def anesthetic_samples(result: Record) -> Samples:
     """Return the weighted posterior as `anesthetic.Samples`."""
     from anesthetic import Samples
 
@@ -39,7 +39,7 @@ def anesthetic_samples(result: Result) -> Samples:
     )
 
 
-def nested_samples(result: Result, dead: Mapping[str, np.ndarray]) -> NestedSamples:
+def nested_samples(result: Record, dead: Mapping[str, np.ndarray]) -> NestedSamples:
     """Return the dead points as `anesthetic.NestedSamples`."""
     from anesthetic import NestedSamples
 
@@ -53,7 +53,7 @@ def nested_samples(result: Result, dead: Mapping[str, np.ndarray]) -> NestedSamp
     )
 
 
-def getdist_samples(result: Result) -> MCSamples:
+def getdist_samples(result: Record) -> MCSamples:
     """Return the weighted posterior as `getdist.MCSamples`, without its constant columns.
 
     Its `loglikes` are -ln L, without the prior.

@@ -14,7 +14,7 @@ from pipelines.runtime.errors import unknown_name
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from pipelines.results.result import Result
+    from pipelines.results.record import Record
 
 TABLES = ("parameters", "samples", "chi2")
 _LEFT = ' style="text-align: left"'
@@ -41,14 +41,14 @@ def page(title: str, tables: Iterable[str], remarks: Iterable[str] = ()) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def result_html(result: Result) -> str:
+def result_html(result: Record) -> str:
     """Return all that the printed summary has."""
     facts = [*summary.description(result), *summary.evidence_facts(result)]
     tables = [table(facts, heading=False), *map(table, summary.tables(result))]
     return page(summary.heading(result), tables, [*summary.remarks(result), *result.notes])
 
 
-def result_frame(result: Result, which: str) -> DataFrame:
+def result_frame(result: Record, which: str) -> DataFrame:
     """Return one of the `TABLES` of a result."""
     from pandas import DataFrame
 

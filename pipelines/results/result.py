@@ -1,258 +1,31 @@
-"""The outcome of one evidence calculation."""
+"""A result as users hold it: its record, with the ways to print it and to export it."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pipelines import mpi
-from pipelines.hypothesis import dynamics_of
-from pipelines.results.budget import Budget
+from pipelines.results import export, notebook, storage
+from pipelines.results.record import Record
+from pipelines.results.summary import summary
 from pipelines.runtime.errors import PipelineError
-from pipelines.runtime.files import digest
 
 if TYPE_CHECKING:
     from anesthetic import NestedSamples, Samples
     from getdist import MCSamples
     from pandas import DataFrame
 
-    from pipelines.hypothesis import Hypothesis
-    from pipelines.likelihoods import Joint
-    from pipelines.posterior import Posterior
 
-
-@dataclass(frozen=True)
-class Reference:
-    """The model that a Bayes factor is taken against. Its attributes are those of its `Result`."""
-
-    label: str
-    hypothesis: dict[str, Any]
-    priors: dict[str, str]
-    log_z: float
-    log_z_err: float
-    budget: Budget | None = None
-    exact_log_z: float | None = None
-    best_fit: dict[str, Any] | None = None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Result:
-    """The evidence and posterior of one model on one data set.
-
-    Attributes
-    ----------
-    label, title
-        The model's short and long names.
-    hypothesis
-        Its whole definition, for `pipelines.hypothesis.from_definition`.
-    priors, names
-        The prior of every parameter as text, and the free ones in the order of `cube`.
-    shared
-        The names of the priors that models must have in common to be compared.
-    identity
-        The data, the likelihood's form, and digests of the emulator and the data.
-    log_z, log_z_err
-        ln Z under the stated prior, and its total error.
-    budget
-        The parts of that error. Without one, all of it is from sampling.
-    is_bound
-        Whether `log_z`, and so `log_bayes`, is only an upper bound.
-    reference
-        The model of `log_bayes`, if there is one.
-    posterior
-        Weighted samples: ``weight`` (summing to 1), ``log_l``, and a column for each parameter.
-    cube
-        The same samples in the unit cube.
-    nested
-        After nested sampling, the dead points: ``log_l``, ``log_l_birth`` and a column for each parameter.
-    statistics
-        ``kl``, ``dimensionality``, ``complexity``, ``max_log_l``, ``viable_fraction``, ``edge_share``.
-    diagnostics
-        The separate estimates of ln Z, and why the rest of the prior is not viable.
-    settings
-        ``method`` ("marginal", "importance" or "nested"), the nested ``sampler`` if one took part,
-        ``seed``, and the ``emulator`` file if it is not a shipped one.
-    provenance
-        ``code`` digest, library ``versions``, ``created`` and ``timings`` in seconds.
-    verification
-        What `pipelines.trust.verify` found, if it was asked.
-    notes, citations
-        Caveats to state beside the number, and BibTeX entries by key.
-    path
-        The file that holds the result, if any.
-    """
-
-    label: str
-    title: str
-    hypothesis: dict[str, Any]
-    priors: dict[str, str]
-    names: list[str]
-    shared: list[str]
-    identity: dict[str, Any]
-    log_z: float
-    log_z_err: float
-    posterior: dict[str, np.ndarray] = field(repr=False)
-    budget: Budget | None = None
-    is_bound: bool = False
-    reference: Reference | None = None
-    cube: np.ndarray | None = field(default=None, repr=False)
-    nested: dict[str, np.ndarray] | None = field(default=None, repr=False)
-    statistics: dict[str, float] = field(default_factory=dict)
-    diagnostics: dict[str, Any] = field(default_factory=dict)
-    settings: dict[str, Any] = field(default_factory=dict)
-    provenance: dict[str, Any] = field(default_factory=dict)
-    verification: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    citations: dict[str, str] = field(default_factory=dict, repr=False)
-    path: Path | None = None
-
-    @property
-    def data(self) -> str:
-        """The canonical name of the data."""
-        return str(self.identity["data"])
-
-    @property
-    def is_reference(self) -> bool:
-        """Whether the model is its own reference, so that ln B is exactly zero."""
-        other = self.reference
-        return other is not None and other.log_z == self.log_z and other.priors == self.priors
-
-    @property
-    def log_bayes(self) -> float:
-        """ln Z less that of the reference; NaN without one."""
-        return self.log_z - self.reference.log_z if self.reference else math.nan
-
-    @property
-    def log_bayes_err(self) -> float:
-        """The total error of `log_bayes`, without what cancels between the model and its reference."""
-        return math.hypot(*self.log_bayes_errors.values()) if self.reference else math.nan
-
-    @property
-    def log_z_errors(self) -> dict[str, float]:
-        """The parts of `log_z_err`, by their source."""
-        return _budget(self).parts
-
-    @property
-    def log_bayes_errors(self) -> dict[str, float]:
-        """The parts of `log_bayes_err`, by their source."""
-        if self.reference is None or self.is_reference:
-            return {}
-        return _budget(self).parts_against(_budget(self.reference))
-
-    @property
-    def dynamics(self) -> str | None:
-        """How inflation was solved: "exact" or "slow-roll". None for a spectrum without a potential."""
-        return dynamics_of(self.hypothesis)
-
-    @property
-    def exact_log_z(self) -> float | None:
-        """ln Z with exact dynamics, which a run in slow roll finds beside its own. None if it is unknown."""
-        if self.dynamics != "slow-roll":
-            return self.log_z
-        exact = self.diagnostics.get("exact_dynamics")
-        return exact["log_z"] if exact and not exact["is_bound"] else None
-
-    @property
-    def best_fit(self) -> dict[str, Any] | None:
-        """The "parameters" at the best fit, and its "chi2" for each data set and the Gaussian "priors".
-
-        It is None for a bound, and in a file that was written without one.
-        """
-        return None if self.is_bound else self.diagnostics.get("best_fit")
-
-    @property
-    def shared_priors(self) -> dict[str, str]:
-        """The priors on A_s, cosmology and nuisance."""
-        return {name: self.priors[name] for name in self.shared}
-
-    def check_comparable(
-        self, label: str, identity: Mapping[str, Any], shared_priors: Mapping[str, str]
-    ) -> None:
-        """Raise `PipelineError` unless the model `label` was run on the same likelihood and shared priors."""
-        pair = f"{label} and {self.label}"
-        for key in {**identity, **self.identity}:
-            theirs, ours = identity.get(key), self.identity.get(key)
-            if digest(ours) != digest(theirs):
-                what = "likelihood form" if key == "form" else key.replace("_", " ")
-                values = f" ({theirs}, {ours})" if key in ("data", "form") else ""
-                raise PipelineError(
-                    f"{pair} differ in their {what}{values}, so their evidences cannot be compared; "
-                    "run both on the same likelihood"
-                )
-        for name in (*self.shared, *shared_priors):
-            theirs, ours = shared_priors.get(name), self.shared_priors.get(name)
-            if ours != theirs:
-                raise PipelineError(
-                    f"{pair} differ in the prior of {name} ({theirs}, {ours}), which would pass for "
-                    "evidence about inflation; run both with the same one"
-                )
-
-    def changed_data(self, digests: Mapping[str, str]) -> list[str]:
-        """Return those of its data sets whose numbers are not the ones that have these `digests`."""
-        own = self.settings.get("data_digests", {})
-        return [part for part in own if own[part] != digests.get(part, own[part])]
-
-    def check_dynamics(self, label: str, dynamics: str | None) -> None:
-        """Raise `PipelineError` if the model `label` has other dynamics than this reference."""
-        if len({dynamics, self.dynamics} - {None}) > 1:
-            raise PipelineError(
-                f"{label} has {dynamics} dynamics and the reference {self.label} has {self.dynamics}, which "
-                f"would pass for evidence; add --dynamics {self.dynamics} to pyaspic evidence, "
-                "or run the reference again"
-            )
-
-    def check_not_bound(self, purpose: str) -> None:
-        """Raise `PipelineError` if the evidence is only a bound, and so cannot `purpose`."""
-        if self.is_bound:
-            raise PipelineError(
-                f"the evidence of {self.label} is only an upper bound, so it cannot {purpose}; "
-                "use a run whose posterior the emulator and the data cover"
-                + ", as with --against LCDM"
-                * ("reference" in purpose)
-            )
-
-    def against(self, other: Result) -> Result:
-        """Return this result with its Bayes factor taken against `other`."""
-        other.check_comparable(self.label, self.identity, self.shared_priors)
-        other.check_not_bound("be the reference")
-        other.check_dynamics(self.label, self.dynamics)
-        return replace(self, reference=Reference(*(getattr(other, part.name) for part in fields(Reference))))
-
-    def rebuild_hypothesis(self) -> Hypothesis:
-        """Return the model with all the priors of the run."""
-        from pipelines.hypothesis import from_definition
-
-        return from_definition(self.hypothesis)
-
-    def rebuild_joint(self, data_dir: str | Path | None = None, emulator: str | Path | None = None) -> Joint:
-        """Return the likelihood of the run, or raise `PipelineError` if today's is not the same."""
-        from pipelines.likelihoods import joint
-
-        emulator = emulator or self.settings.get("emulator")
-        rebuilt = joint(self.data, form=self.identity["form"], data_dir=data_dir, emulator=emulator)
-        if digest(rebuilt.identity) != digest(self.identity):
-            raise PipelineError(
-                f"the result for {self.label} was made with another emulator or other data files than "
-                "those at hand; give the same ones, or renew it with pyaspic evidence --repeat"
-            )
-        return rebuilt
-
-    def rebuild(self, data_dir: str | Path | None = None, emulator: str | Path | None = None) -> Posterior:
-        """Return the posterior that was sampled, to evaluate it again."""
-        from pipelines.posterior import Posterior
-
-        return Posterior(self.rebuild_hypothesis(), self.rebuild_joint(data_dir, emulator))
+class Result(Record):
+    """The evidence and posterior of one model on one data set. `Record` describes its attributes."""
 
     def to_anesthetic(self) -> Samples:
         """Return the weighted posterior as anesthetic samples."""
-        from pipelines.results import export
-
         return export.anesthetic_samples(self)
 
     def to_nested_samples(self) -> NestedSamples:
@@ -260,8 +33,6 @@ class Result:
 
         If the result has none, UltraNest makes that run now, which takes some seconds.
         """
-        from pipelines.results import export
-
         return export.nested_samples(self, self.nested or self._nested_run)
 
     @cached_property
@@ -279,8 +50,6 @@ class Result:
 
     def to_getdist(self) -> MCSamples:
         """Return the weighted posterior as GetDist samples."""
-        from pipelines.results import export
-
         return export.getdist_samples(self)
 
     def to_pandas(self, table: str = "parameters") -> DataFrame:
@@ -288,20 +57,21 @@ class Result:
 
         The columns of the first are those of `pipelines.results.constraints.Constraint`.
         """
-        from pipelines.results import notebook
-
         return notebook.result_frame(self, table)
 
     def _repr_html_(self) -> str:
-        from pipelines.results import notebook
-
         return notebook.result_html(self)
 
     def __str__(self) -> str:
-        from pipelines.results.summary import summary
-
         return summary(self)
 
 
-def _budget(run: Result | Reference) -> Budget:
-    return run.budget or Budget({"sampling": run.log_z_err})
+def load(path: str | Path, columns: Collection[str] | None = None) -> Result:
+    """Read a result file. If `columns` are given, they and the weights are all that is read of its samples.
+
+    Raises
+    ------
+    PipelineError
+        If the file is missing, damaged, not a result, or in a newer format than this release knows.
+    """
+    return Result(**storage.read(path, columns))

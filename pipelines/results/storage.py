@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from pipelines.results.budget import Budget
-from pipelines.results.result import Reference, Result
+from pipelines.results.record import Record, Reference
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import atomic_hdf5
 
@@ -37,7 +37,7 @@ JSON_FIELDS = (
 )
 
 
-def save(result: Result, path: str | Path, *, replace: bool = True) -> None:
+def save(result: Record, path: str | Path, *, replace: bool = True) -> None:
     """Write `result` to `path`, atomically. Unless `replace` is true, a file there is a `FileExistsError`."""
     with atomic_hdf5(path, replace) as file:
         file.attrs.update(
@@ -67,14 +67,8 @@ def save(result: Result, path: str | Path, *, replace: bool = True) -> None:
             file.create_dataset("cube", data=result.cube, chunks=(len(result.cube), 1), **PACKED)
 
 
-def load(path: str | Path, columns: Collection[str] | None = None) -> Result:
-    """Read a result file. If `columns` are given, they and the weights are all that is read of its samples.
-
-    Raises
-    ------
-    PipelineError
-        If the file is missing, damaged, not a result, or in a newer format than this release knows.
-    """
+def read(path: str | Path, columns: Collection[str] | None = None) -> dict[str, Any]:
+    """Return the fields of the `Record` in a file, of whose samples only `columns` if they are given."""
     source = Path(path).expanduser()
     if not source.is_file():
         problem = "is a folder" if source.is_dir() else "does not exist"
@@ -124,13 +118,13 @@ def _reference(stored: dict[str, Any]) -> Reference:
     return Reference(**{**known, "budget": _budget(known.get("budget"))})
 
 
-def _read(file: h5py.File, path: Path, columns: Collection[str] | None) -> Result:
+def _read(file: h5py.File, path: Path, columns: Collection[str] | None) -> dict[str, Any]:
     run = file["run"].attrs
     reference = json.loads(run["reference"])
     posterior = _read_columns(file["posterior"], columns)
     if {column.shape for column in posterior.values()} != {posterior["weight"].shape}:
         raise ValueError("the posterior's columns differ in length")
-    return Result(
+    return dict(
         label=file.attrs["label"],
         title=file.attrs["title"],
         log_z=float(file.attrs["log_z"]),

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipelines.hypothesis import dynamics_of
-from pipelines.hypothesis.quoted import G_STAR
+from pipelines.hypothesis.energy_scales import G_STAR
 from pipelines.results.constraints import constraints, fit_quality, freed_parameters
-from pipelines.results.earlier import doubts
+from pipelines.results.old_formats import doubts
 from pipelines.results.statement import model_statement
 from pipelines.results.statistics import JEFFREYS_SCALE, jeffreys
 
 if TYPE_CHECKING:
-    from pipelines.results.result import Result
+    from pipelines.results.record import Record
 
 WIDTH = 100
 CHECKS = {
@@ -85,7 +85,7 @@ class Fact(NamedTuple):
         ).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def summary(result: Result, *, everything: bool = False) -> str:
+def summary(result: Record, *, everything: bool = False) -> str:
     """Return the evidence, the posterior and the caveats. `everything` adds cosmology and nuisance."""
     blocks: list[Sequence[object]] = [
         [heading(result), *description(result, everything)],
@@ -96,12 +96,12 @@ def summary(result: Result, *, everything: bool = False) -> str:
     return "\n\n".join("\n".join(map(str, block)) for block in blocks if block)
 
 
-def heading(result: Result) -> str:
+def heading(result: Record) -> str:
     """Return the model's label and title."""
     return result.label if result.title in ("", result.label) else f"{result.label}: {result.title}"
 
 
-def description(result: Result, everything: bool = False) -> list[Fact]:
+def description(result: Record, everything: bool = False) -> list[Fact]:
     """Return the model, the data and the priors."""
     shown = {*freed_parameters(result), *result.priors.keys() - set(() if everything else result.shared)}
     own = {name: prior for name, prior in result.priors.items() if name in shown}
@@ -121,13 +121,13 @@ def _priors(priors: dict[str, str]) -> str:
     return re.sub(r"(?<!;) ", "\N{NO-BREAK SPACE}", stated(priors))
 
 
-def _dynamics(result: Result) -> list[str]:
+def _dynamics(result: Record) -> list[str]:
     """Return how the model or, if it has no potential, its reference was solved."""
     kind = result.dynamics or (result.reference and dynamics_of(result.reference.hypothesis))
     return [kind] if kind else []
 
 
-def _errors(result: Result) -> list[Fact]:
+def _errors(result: Record) -> list[Fact]:
     lines = []
     for name, parts in (("ln Z", result.log_z_errors), ("ln B", result.log_bayes_errors)):
         shown = [
@@ -137,7 +137,7 @@ def _errors(result: Result) -> list[Fact]:
     return lines
 
 
-def _exact_dynamics(result: Result) -> list[Fact]:
+def _exact_dynamics(result: Record) -> list[Fact]:
     """Return the line that says what slow roll costs, if it was used and that is known."""
     reference, exact = result.reference, result.exact_log_z
     if _dynamics(result) != ["slow-roll"] or exact is None:
@@ -150,7 +150,7 @@ def _exact_dynamics(result: Result) -> list[Fact]:
     return [Fact("Exact dynamics", text)] if shifts else []
 
 
-def _cross_checks(result: Result) -> list[Fact]:
+def _cross_checks(result: Record) -> list[Fact]:
     checks = result.diagnostics.get("checks", [])
     if not checks and (nested := result.diagnostics.get("nested")):
         checks = [{**nested, "method": result.settings["sampler"]}]
@@ -162,7 +162,7 @@ def _cross_checks(result: Result) -> list[Fact]:
     return [Fact("Cross-check", f"{'; '.join(texts)} (seed {result.settings['seed']})")] if texts else []
 
 
-def evidence_facts(result: Result) -> list[Fact]:
+def evidence_facts(result: Record) -> list[Fact]:
     """Return ln Z and ln B, with their errors and checks."""
 
     def number(value: float, error: float) -> str:
@@ -213,7 +213,7 @@ def evidence_facts(result: Result) -> list[Fact]:
     return lines
 
 
-def tables(result: Result, everything: bool = False) -> list[list[tuple[str, ...]]]:
+def tables(result: Record, everything: bool = False) -> list[list[tuple[str, ...]]]:
     """Return the cells of the table of parameters, and of that of the best fit. A bound has neither."""
     if result.is_bound:
         return []
@@ -237,7 +237,7 @@ def tables(result: Result, everything: bool = False) -> list[list[tuple[str, ...
     return [without_empty_columns(cells) for cells in (rows, fits) if len(cells) > 1]
 
 
-def remarks(result: Result) -> list[str]:
+def remarks(result: Record) -> list[str]:
     """Return what the tables assume, and any known fault of a stored result."""
     has_temperature = not result.is_bound and "log10_T_reh" in result.posterior
     lines = [f"The reheating temperature is for g* = {G_STAR:g} degrees of freedom."] * has_temperature

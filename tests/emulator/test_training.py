@@ -16,7 +16,7 @@ from emulator.solvers import TABLE_K, Table, power_law
 from emulator.solvers.worker import call_solver
 from emulator.training import train as train_emulator
 from pipelines import trust
-from pipelines.compact.__main__ import main
+from pipelines.compact import main
 from pipelines.likelihoods import joint
 from pipelines.likelihoods.compact import store
 from pipelines.runtime.errors import PipelineError

@@ -6,8 +6,7 @@ from scipy import stats
 
 from pipelines.results import load, save
 from pipelines.runtime.errors import PipelineError
-from pipelines.tension import tension
-from pipelines.tension.__main__ import main
+from pipelines.tension import main, tension
 
 WIDTH, SHIFT = 0.02, 0.08
 

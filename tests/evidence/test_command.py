@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pipelines import command, show
-from pipelines.evidence.__main__ import main
+from pipelines.evidence import main
 from pipelines.results import load
 
 KEPT = Path(__file__).parent / "fixtures" / "result-1.h5"
@@ -88,7 +88,7 @@ def test_a_result_file_can_be_the_reference(quick_result):
 
 def test_a_verification_is_stored_without_sampling_again(quick_result, monkeypatch, capsys):
     from pipelines import trust
-    from pipelines.evidence import computation
+    from pipelines.studies import computation
 
     def verify(posterior, joint, points, *_, spectra, **__):
         scalar, _ = spectra({name: x[:3] for name, x in posterior.items()}, np.array([0.05]))
@@ -152,7 +152,7 @@ def test_show_prints_the_result_again_and_draws_it(quick_result, capsys):
 def test_the_main_job_imports_nothing_heavy():
     script = (
         "import sys; sys.modules['pypolychord'] = None; "
-        "from pipelines.evidence.__main__ import main; main(sys.argv[1:]); "
+        "from pipelines.evidence import main; main(sys.argv[1:]); "
         "print(sorted({'tensorflow', 'camb', 'cobaya', 'getdist', 'mpi4py', 'scipy', 'ultranest', 'pandas'} "
         "& set(sys.modules)))"
     )

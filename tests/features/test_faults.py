@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from emulator.solvers import power_law
-from pipelines.check.survey import check
 from pipelines.evidence import evidence
 from pipelines.hypothesis import resolve
 from pipelines.hypothesis.pivots import roots
@@ -22,6 +21,7 @@ from pipelines.posterior import Posterior
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.lattice import lattice
 from pipelines.samplers.weights import log_sum
+from pipelines.studies.survey import check
 from pyaspic import Status
 
 FAULTS = Path(__file__).parent / "faults"

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from pipelines.evidence import evidence
-from pipelines.forecast import Outlook, make_mock
-from pipelines.forecast.__main__ import EXPERIMENTS, main
-from pipelines.forecast.experiment import SHIPPED, read_experiment
+from pipelines.experiments import SHIPPED, read_experiment
+from pipelines.forecast import EXPERIMENTS, Outlook, main, make_mock
 from pipelines.hypothesis import resolve
 from pipelines.likelihoods import joint
 from pipelines.likelihoods.names import select

@@ -5,8 +5,8 @@ import pytest
 
 from pipelines.evidence import evidence
 from pipelines.likelihoods import joint
-from pipelines.likelihoods.given.chain.samples import read_samples
 from pipelines.likelihoods.names import select
+from pipelines.likelihoods.user.chain.samples import read_samples
 from pipelines.runtime.errors import PipelineError
 
 POWER_LAW = {"alpha_s": "0", "n_s": "uniform(0.9,1.05)", "r": "uniform(0,0.3)"}

@@ -11,7 +11,7 @@ from scipy import optimize
 
 import emulator
 from pipelines import compact
-from pipelines.compact.__main__ import main
+from pipelines.compact import main
 from pipelines.likelihoods import fiducial, joint, load, load_smooth
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.projection import Projected, survey

@@ -10,8 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
-from pipelines.data import download
-from pipelines.data.__main__ import main
+from pipelines.data import download, main
 from pipelines.likelihoods import fiducial, joint, load
 from pipelines.likelihoods.registry import DATASETS
 from pipelines.runtime.cache import cache_dir

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from pipelines.compact import derive
-from pipelines.compact.__main__ import main
+from pipelines.compact import derive, main
 from pipelines.likelihoods import fiducial, joint, load, load_integrated
 from pipelines.likelihoods.datasets import PLANCK_LENSING as LENSING
 from pipelines.likelihoods.registry import DATASETS
@@ -214,7 +213,7 @@ def test_one_command_makes_a_compact_bk18(bk15_posing_as_bk18, near, monkeypatch
         "SHAPE_POINTS": 32,
     }.items():
         monkeypatch.setattr(bicep, name, value)
-    monkeypatch.setattr("pipelines.compact.errors.FORM_POINTS", 8)
+    monkeypatch.setattr("pipelines.likelihoods.systematics.measurement.FORM_POINTS", 8)
     main(["--data", "BK18", "--data-dir", str(bk15_posing_as_bk18)])
     compact, points = joint("bk18"), near(3)
     expected = load_integrated("bk18", bk15_posing_as_bk18).loglike(compact.spectra(points))

@@ -9,9 +9,9 @@ from numpy import cos, exp, log
 
 import emulator
 from emulator.response.file import Response
-from pipelines.compact.response import TRIALS
 from pipelines.likelihoods import fiducial, joint, load_smooth
 from pipelines.likelihoods.modulation import store
+from pipelines.likelihoods.modulation.derivation import TRIALS
 from pipelines.likelihoods.term import medians
 from pipelines.runtime.errors import PipelineError
 

@@ -6,9 +6,9 @@ import pytest
 import pyaspic
 from pipelines import models
 from pipelines.check import check
-from pipelines.check.__main__ import main as check_main
+from pipelines.check import main as check_main
 from pipelines.hypothesis import resolve
-from pipelines.models.__main__ import main as models_main
+from pipelines.models import main as models_main
 from pipelines.runtime.errors import PipelineError
 
 RANGES = {"n_s": (0.85, 1.1), "alpha_s": (-0.3, 0.3), "r": (0, 0.5)}

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import pyaspic
-from pipelines.predict import predict
-from pipelines.predict.__main__ import main
+from pipelines.predict import main, predict
 from pipelines.runtime.errors import PipelineError
 
 with (Path(__file__).parents[1] / "reference/exact/cases.csv").open(encoding="utf-8") as file:

@@ -11,15 +11,15 @@ import time
 import numpy as np
 import pytest
 
+from pipelines import rank as job
 from pipelines.compare import compare
 from pipelines.hypothesis import resolve
 from pipelines.inference import runs
 from pipelines.posterior import Posterior
-from pipelines.rank import job, marginal_evidence, rank
-from pipelines.rank.__main__ import main
-from pipelines.rank.selection import select
+from pipelines.rank import main, marginal_evidence, rank
 from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
+from pipelines.studies.selection import select
 
 pytestmark = pytest.mark.usefixtures("table")
 

@@ -12,10 +12,10 @@ from pipelines.compare import compare, main
 from pipelines.hypothesis import resolve
 from pipelines.results import save
 from pipelines.results.budget import Budget
-from pipelines.results.sensitivity import Outcome, Sensitivity, read_csv
 from pipelines.results.statistics import mean_and_sd
-from pipelines.results.table import tabulate
 from pipelines.runtime.errors import PipelineError
+from pipelines.tables.ranking import tabulate
+from pipelines.tables.sensitivity import Outcome, Sensitivity, read_csv
 
 
 def test_probabilities_and_averages(invented, natural):

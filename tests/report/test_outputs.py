@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from pipelines import compare, show
-from pipelines.check.__main__ import main as check
+from pipelines.check import main as check
 from pipelines.figures import style
-from pipelines.models.__main__ import main as models
-from pipelines.plane.__main__ import main as plane
-from pipelines.predict.__main__ import main as predict
+from pipelines.models import main as models
+from pipelines.plane import main as plane
+from pipelines.predict import main as predict
 from pipelines.report.__main__ import main as report
 from pipelines.results import save
 from pipelines.runtime import outputs

@@ -6,7 +6,7 @@ from pipelines.evidence import evidence
 from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
 from pipelines.sensitivity import read_csv, reweighted_bounds, sensitivity
-from pipelines.sensitivity.variations import standard
+from pipelines.studies.variations import standard
 
 
 def test_a_row_is_the_evidence_under_its_priors(natural, tmp_path):

@@ -7,12 +7,12 @@ import numpy as np
 
 from pipelines.likelihoods import fiducial
 from pipelines.likelihoods.datasets import PRE_RELEASE, PRE_RELEASE_CHI2
-from pipelines.likelihoods.given.kinds import given, is_given
 from pipelines.likelihoods.names import COBAYA, public_name
 from pipelines.likelihoods.registry import DATASETS
 from pipelines.likelihoods.released.folders import Folder, search_folders
 from pipelines.likelihoods.released.source import DataError, MissingData, Source
 from pipelines.likelihoods.term import Array, Term
+from pipelines.likelihoods.user.kinds import given, is_given
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import digest
 

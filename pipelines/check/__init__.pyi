@@ -1,3 +1,0 @@
-from .survey import Survey, check
-
-__all__ = ["Survey", "check"]

@@ -1,3 +1,0 @@
-from .forms import derive
-
-__all__ = ["derive"]

@@ -1,5 +1,0 @@
-"""The state of the released data on this machine, and their download."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

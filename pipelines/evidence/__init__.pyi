@@ -1,3 +1,0 @@
-from .job import evidence, repeat
-
-__all__ = ["evidence", "repeat"]

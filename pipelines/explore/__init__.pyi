@@ -1,3 +1,0 @@
-from .server import Explorer
-
-__all__ = ["Explorer"]

@@ -1,0 +1,231 @@
+"""A Python function of the spectra or of the parameters, as a likelihood."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from emulator.channels import SPECTRA
+from pipelines.likelihoods import fiducial
+from pipelines.likelihoods.registry import check_new
+from pipelines.likelihoods.term import Array, Columns, ParameterTerm, Term, Window
+from pipelines.likelihoods.user.kinds import FUNCTIONS
+from pipelines.likelihoods.user.term import PARAMETERS, Given, independence_note, sky_labels
+from pipelines.priors import Prior, as_prior
+from pipelines.runtime.errors import PipelineError, unknown_name
+from pipelines.runtime.files import digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: A function is tried around these values, so that a change of the files or variables that it reads changes
+#: its digest. Each comes with its longest step, and probes take steps of all sizes down to `NEAREST` of that.
+CENTRE = {
+    "n_s": (0.965, 0.11),
+    "alpha_s": (0.0, 0.3),
+    "r": (0.003, 0.49),
+    "logA": (3.045, 0.54),
+    "tau": (0.054, 0.34),
+    "omega_b": (0.0224, 0.0026),
+    "omega_cdm": (0.12, 0.025),
+    "theta_star": (1.0411, 0.009),
+}
+PROBES, PROBES_AT_A_TIME, NEAREST = 1024, 128, 1e-3
+#: The largest change of a spectrum's logarithm, and of its slope in l. B modes range more widely.
+GAIN, TILT, GAIN_OF_B = 0.3, 0.1, 3.0
+
+
+class FunctionTerm(Term):
+    """Calls `function` with the spectra, parameters and nuisance parameters that its arguments name."""
+
+    def __init__(
+        self, name: str, function: Callable[..., Any], lmax: int, priors: dict[str, Prior], vectorized: bool
+    ) -> None:
+        self._name, self._function, self._priors, self._vectorized = name, function, priors, vectorized
+        known = (*SPECTRA, *PARAMETERS, *priors)
+        signature = inspect.signature(function).parameters
+        for argument, each in signature.items():
+            if argument not in known and each.default is each.empty:
+                raise PipelineError(f"the likelihood {name}: {unknown_name('argument', argument, known)}")
+        self._spectra = [output for output in SPECTRA if output in signature]
+        self._inputs, self._length = tuple(each for each in PARAMETERS if each in signature), lmax + 1
+        if unused := priors.keys() - signature.keys():
+            raise PipelineError(f"the likelihood {name} has a prior on {min(unused)} but no such argument")
+        if not self._spectra and not self._inputs:
+            raise PipelineError(f"the likelihood {name} takes no spectrum and no parameter, such as n_s")
+        if self._spectra and lmax < 2:
+            raise PipelineError(
+                f"the likelihood {name} takes spectra; give lmax, the last multipole it reads"
+            )
+
+    @property
+    def nuisance(self) -> dict[str, Prior]:
+        return self._priors
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self._inputs
+
+    def windows(self, bao_z: Array) -> list[Window]:
+        if not self._spectra:
+            return []
+        from scipy import sparse
+
+        return [(output, sparse.eye_array(self._length, format="csr")) for output in self._spectra]
+
+    def score(self, summaries: Array, nuisance: Columns) -> Array:
+        given = {name: np.array(nuisance[name]) for name in (*self._inputs, *self._priors)}
+        for index, output in enumerate(self._spectra):
+            given[output] = summaries[index * self._length :][: self._length].T
+        return self._checked(given)
+
+    def check(self) -> None:
+        """Raise `PipelineError` unless the function works at three points close to today's best fit."""
+        with np.errstate(all="ignore"):
+            self._checked(self._probes(np.array([0, NEAREST, NEAREST]), np.random.default_rng(0)))
+
+    def fingerprint(self) -> str:
+        """Return a digest of what the function now gives at `PROBES` points, where it may also fail."""
+        rng, values = np.random.default_rng(0), list[float]()
+        for sizes in np.geomspace(NEAREST, 1, PROBES).reshape(-1, PROBES_AT_A_TIME):
+            values += self._wherever_it_works(self._probes(sizes, rng))
+        return digest([f"{value:.7g}" for value in values])
+
+    def _probes(self, sizes: Array, rng: np.random.Generator) -> dict[str, Array]:
+        """Return arguments that lie up to `sizes` of the furthest steps from the centre."""
+
+        def steps() -> Array:
+            return sizes * rng.uniform(-1, 1, len(sizes))
+
+        given = {name: CENTRE[name][0] + CENTRE[name][1] * steps() for name in self._inputs}
+        given |= {name: np.abs(given[name]) for name in given.keys() & {"r", "tau"}}
+        given |= {name: prior.transform(0.5 + np.cbrt(steps()) / 2) for name, prior in self._priors.items()}
+        log_ell = np.log(np.arange(self._length).clip(1) / 500)
+        for output in self._spectra:
+            stored = np.pad(fiducial.spectra()[output], (0, self._length), "edge")[: self._length]
+            gain = GAIN_OF_B if output == "bb" else GAIN
+            given[output] = stored * np.exp(gain * steps()[:, None] + TILT * np.outer(steps(), log_ell))
+        return given
+
+    def _wherever_it_works(self, given: Columns) -> list[float]:
+        points = len(next(iter(given.values())))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self._called({name: x.copy() for name, x in given.items()}).tolist()
+        except PipelineError:
+            rows = ({name: x[[row]] for name, x in given.items()} for row in range(points))
+            return (
+                [value for row in rows for value in self._wherever_it_works(row)] if points > 1 else [np.nan]
+            )
+
+    def _called(self, given: Columns) -> Array:
+        points = len(next(iter(given.values())))
+        try:
+            if self._vectorized:
+                log_l = np.asarray(self._function(**given), np.float64)
+            else:
+                columns = (x.tolist() if x.ndim == 1 else x for x in given.values())
+                rows = (dict(zip(given, row, strict=True)) for row in zip(*columns, strict=True))
+                log_l = np.array([self._function(**row) for row in rows], np.float64)
+        except Exception as error:  # the user's code runs here
+            raise PipelineError(f"the likelihood {self._name} failed: {_cause(error)}") from error
+        if log_l.size != points:
+            raise PipelineError(
+                f"the likelihood {self._name} gave {log_l.size} numbers for {points} points; "
+                "return one ln L each"
+            )
+        return log_l.ravel()
+
+    def _checked(self, given: Columns) -> Array:
+        log_l = self._called(given)
+        if not (log_l < np.inf).all():
+            row = int(np.argmin(log_l < np.inf))
+            place = "".join(f", {name} = {x[row]:g}" for name, x in given.items() if x.ndim == 1)
+            raise PipelineError(
+                f"the likelihood {self._name} gave {log_l[row]}{place}; return a finite ln L, or -inf"
+            )
+        return log_l
+
+
+class ParameterFunction(FunctionTerm, ParameterTerm):
+    """A function that reads no spectrum, and so shares none of the emulator's error."""
+
+
+def register_function(
+    name: str,
+    *,
+    lmax: int = 0,
+    nuisance: Mapping[str, Prior | str] | None = None,
+    sky: str | Iterable[str] = (),
+    vectorized: bool = False,
+) -> Callable[[Function], Function]:
+    """Return a decorator that makes a function, which returns ln L, the data set `name`.
+
+    The function's arguments say what it is given: the spectra `tt`, `te`, `ee`, `bb` and `pp`, as for `load`;
+    `n_s`, `alpha_s`, `r` and `logA` at 0.05/Mpc; `tau`, `omega_b`, `omega_cdm` and `theta_star`; and its own
+    nuisance parameters.
+
+    Parameters
+    ----------
+    lmax
+        The last multipole of the spectra that it reads.
+    nuisance
+        The prior of each of its own parameters, such as ``{"dust": "uniform(0, 1)"}``.
+    sky
+        What it has measured, so that no sum counts that twice: "low-T", "low-E", "TE", "B", "lensing", "BAO".
+    vectorized
+        Whether it takes many points at once, along the first axis of each argument.
+    """
+    if not isinstance(name, str):
+        raise PipelineError('give the likelihood a name, as in @register_function("mine")')
+    priors = {key: as_prior(key, prior) for key, prior in (nuisance or {}).items()}
+    if taken := priors.keys() & {*PARAMETERS, *SPECTRA}:
+        raise PipelineError(f"{min(taken)} cannot name a nuisance parameter of {name}; choose another name")
+    labels = sky_labels(sky)
+
+    def decorate(function: Function) -> Function:
+        if name not in FUNCTIONS:  # a notebook's cell may be run again
+            check_new(name)
+        kind = FunctionTerm if inspect.signature(function).parameters.keys() & SPECTRA else ParameterFunction
+        term, source = kind(name, function, int(lmax), priors, vectorized), _source(function)
+        term.check()
+        key = digest([source, lmax, {key: str(prior) for key, prior in priors.items()}])
+        called = getattr(function, "__name__", type(function).__name__)
+        notes = (
+            f"{name} is the Python function {called}{inspect.signature(function)}.",
+            *independence_note(name, labels),
+        )
+        FUNCTIONS[name] = Given(term, labels, key, notes, source, fingerprint=term.fingerprint)
+        return function
+
+    return decorate
+
+
+def run_plugin(path: str | Path) -> None:
+    """Run a Python file that the user has named, for the likelihoods that it registers."""
+    import runpy
+
+    path, before = Path(path).expanduser(), dict(FUNCTIONS)
+    if not path.is_file():
+        raise PipelineError(f"there is no file {path}; give --plugin the Python file of your likelihood")
+    try:
+        runpy.run_path(str(path), run_name="pyaspic_plugin")
+    except PipelineError:
+        raise
+    except Exception as error:  # the user's code runs here
+        raise PipelineError(f"{path} failed: {_cause(error)}") from error
+    if all(each is before.get(name) for name, each in FUNCTIONS.items()):
+        raise PipelineError(f'{path} registers no likelihood; put @register_function("NAME") above yours')
+
+
+def _source(function: Callable[..., Any]) -> str:
+    try:
+        return inspect.getsource(function)
+    except (OSError, TypeError):
+        return ""
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())

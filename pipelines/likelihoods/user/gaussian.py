@@ -1,0 +1,73 @@
+"""A Gaussian likelihood of parameters, from a small TOML file."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from pipelines.likelihoods.compact.constraint import Constraint
+from pipelines.likelihoods.user.term import (
+    PARAMETERS,
+    Given,
+    independence_note,
+    parameter_called,
+    sky_labels,
+)
+from pipelines.runtime.errors import PipelineError, unknown_name
+from pipelines.runtime.files import digest
+from pipelines.runtime.settings import Settings
+
+
+def read_gaussian(path: Path) -> Given:
+    """Read the tables ``[mean]``, ``[sigma]`` and ``[correlation]``, and the keys `title` and `sky`."""
+    file = Settings.read(path).only("title", "sky", "mean", "sigma", "correlation")
+    mean, sigma = (_by_parameter(file.table(key)) for key in ("mean", "sigma"))
+    if not mean or mean.keys() != sigma.keys():
+        raise PipelineError(f"{path} must give each of its parameters under both [mean] and [sigma]")
+    if min(sigma.values()) <= 0:
+        raise PipelineError(f"{path} has a sigma that is not positive; give standard deviations")
+    names = [name for name in PARAMETERS if name in mean]
+    correlation = _correlation(file.table("correlation"), names)
+    try:
+        whitener = np.linalg.inv(np.linalg.cholesky(correlation)) / [sigma[name] for name in names]
+    except np.linalg.LinAlgError:
+        raise PipelineError(
+            f"the correlations in {path} are not those of any Gaussian; each lies between -1 and 1"
+        ) from None
+    stated = [f"{name} = {mean[name]:.10g} +- {sigma[name]:.10g}" for name in names]
+    stated += [
+        f"correlation of {names[i]} and {names[j]} = {correlation[i, j]:.10g}"
+        for i, j in np.argwhere(np.triu(correlation, 1))
+    ]
+    definition, title = ", ".join(stated), file.text("title", path.name)
+    sky = sky_labels(file.words("sky"))
+    notes = (f"{title} is a Gaussian likelihood: {definition}.", *independence_note(title, sky))
+    term = Constraint(names, np.array([mean[name] for name in names]), whitener)
+    return Given(term, sky, digest(definition), notes, definition)
+
+
+def _by_parameter(table: Settings) -> dict[str, float]:
+    numbers = {_parameter(key): table.number(key) for key in table}
+    if len(numbers) < len(list(table)):
+        raise PipelineError(f"{table.place} gives one parameter under two names; keep one")
+    return numbers
+
+
+def _correlation(table: Settings, names: list[str]) -> np.ndarray:
+    matrix, seen = np.eye(len(names)), set()
+    for key in table:
+        pair = frozenset(map(_parameter, re.split(r"[\s,;]+", key.strip())))
+        if len(pair) != 2 or not pair <= set(names) or pair in seen:
+            raise PipelineError(
+                f'{table.place} has {key!r}; name each pair of the parameters once, as in "n_s, r" = 0.1'
+            )
+        seen.add(pair)
+        first, second = map(names.index, pair)
+        matrix[first, second] = matrix[second, first] = table.number(key)
+    return matrix
+
+
+def _parameter(name: str) -> str:
+    if ours := parameter_called(name):
+        return ours
+    raise unknown_name("parameter", name, PARAMETERS)

@@ -1,5 +1,0 @@
-"""The models of the catalogue and their priors, in words."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,3 +1,0 @@
-from .text import describe, listing, page
-
-__all__ = ["describe", "listing", "page"]

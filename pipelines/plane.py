@@ -1,0 +1,296 @@
+"""Draw models on the data's contours of n_s and r, at the width of a journal's column.
+
+examples:
+  pyaspic plane HI NI LFI
+  pyaspic plane HI NI --data planck18+bk15 spa+bk18-r+desi-dr2 --mark f=5,7,20
+  pyaspic plane HI --potential 'tanh(phi/sqrt(6*alpha))^2' --field=0:inf \\
+      --prior 'alpha=loguniform(0.1,100)' --output t-model.pdf
+"""
+
+import argparse
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.textpath import TextPath
+
+from pipelines import command, rank
+from pipelines.command import DEFAULT_DATA
+from pipelines.figures import style
+from pipelines.figures import tracks as drawing
+from pipelines.figures.style import COLUMN, plain
+from pipelines.hypothesis import Hypothesis
+from pipelines.hypothesis.core import PriorLike
+from pipelines.hypothesis.points import own_names
+from pipelines.hypothesis.reheating import FORM_OF
+from pipelines.hypothesis.track import Track
+from pipelines.likelihoods import joint
+from pipelines.marginal.regions import regions_of
+from pipelines.priors.text import parse_term
+from pipelines.runtime.errors import PipelineError, unknown_name
+from pipelines.runtime.text import typed
+from pyaspic.formula import parse
+
+__all__ = ["plane"]
+
+
+MOST_EFOLD_VALUES, MOST_MARKS, WIDTHS = 4, 12, (2.0, 20.0)
+# How papers spell the words in the names of data.
+SPELT = {"planck18": "Planck 2018", "lensing": "lensing", "lowe": "low-E", "lowt": "low-T", "highl": "high-l"}
+SUMS_SPELT = {"p-act": "P-ACT", "bk18-r": "BK18", "spt-3g": "SPT-3G"}
+
+Request = str | Path | Hypothesis
+
+
+def plane(
+    models: Request | Sequence[Request] = (),
+    data: str | Sequence[str] = DEFAULT_DATA,
+    *,
+    efolds: Sequence[float] = (50, 60),
+    marks: Mapping[str, Sequence[float]] | None = None,
+    priors: Mapping[str, PriorLike] | None = None,
+    dynamics: str | None = None,
+    labels: Sequence[str] = (),
+    data_labels: Sequence[str] = (),
+    log_r: bool = True,
+    n_s_range: drawing.Limits | None = None,
+    r_range: drawing.Limits | None = None,
+    width: float = COLUMN,
+    axes: Axes | None = None,
+    progress: bool = False,
+) -> Axes:
+    """Draw the tracks of `models` on the 68% and 95% contours of each of `data`, and return the axes.
+
+    Their Matplotlib label, ``axes.get_label()``, says what was drawn, for the figure's caption.
+
+    Parameters
+    ----------
+    models
+        Up to seven names such as "NI", model files, or hypotheses.
+    data
+        Up to four sums of data sets. Their contours are those of a power law without running.
+    efolds
+        The values of N* at which each model is drawn.
+    marks
+        For a parameter, the values to mark on the track, or none for round ones. A model's track runs along
+        its parameter that is named here, or else its first. Its others stay at their priors' medians.
+    priors, dynamics
+        As for `pipelines.rank.rank`. A prior sets how far a track runs, and a number fixes a parameter.
+    labels, data_labels
+        Names for the legend, one for each model or data set. Matplotlib sets what is between dollar signs.
+    log_r, n_s_range, r_range, width
+        Whether the axis of r is logarithmic, the ranges to show, and the figure's width in inches.
+    axes
+        Axes of your own to draw in, in place of a new figure.
+
+    Examples
+    --------
+    >>> axes = plane(["HI", "NI"], marks={"f": [5, 7]})
+    >>> axes.get_yscale()
+    'log'
+    """
+    requests = [models] if isinstance(models, str | Path | Hypothesis) else list(models)
+    sums = [data] if isinstance(data, str) else list(data)
+    efolds, marks = sorted(set(efolds)), marks or {}
+    _check_count("sums of data", sums, len(drawing.DATA_LOOKS), 1)
+    _check_count("values of N*", efolds, MOST_EFOLD_VALUES, 1)
+    _check_sizes(n_s_range, r_range, log_r, width)
+    if of_reheating := [name for name in priors or {} if name.lower() in map(str.lower, FORM_OF)]:
+        raise PipelineError(f"tracks are at fixed N*, so drop the prior on {of_reheating[0]}; use --efolds")
+
+    joints = [joint(name) for name in sums]
+    power_law, *rows = rank.select(requests, "LCDM", priors or {}, None, joints[0], dynamics)
+    hypotheses = [row.hypothesis for row in rows]
+    _check_count("models", hypotheses, len(drawing.SYMBOLS))
+    if requests and not rows:
+        raise PipelineError("LCDM has no potential, and so no track; leave it out")
+    free = [[name for name in own_names(one) if name not in FORM_OF] for one in hypotheses]
+    for name, values in marks.items():
+        _check_count(f"marks of {name}", values, MOST_MARKS)
+        if not any(name in names for names in free):
+            raise unknown_name("free parameter", name, [name for names in free for name in names])
+    tracks = [
+        Track(one, efolds, _along(one, names, marks)) for one, names in zip(hypotheses, free, strict=True)
+    ]
+    names = _labels(labels, [_name(one) for one in hypotheses], "--labels")
+    data_names = _labels(data_labels, [plain(_spelt(name)) for name in sums], "--data-labels")
+    allowed = [regions_of(one, power_law.changed_priors, progress=progress) for one in joints]
+    axes = drawing.draw(
+        [
+            (name, track, list(marks.get(track.along or "", ())))
+            for name, track in zip(names, tracks, strict=True)
+        ],
+        dict(zip(data_names, allowed, strict=True)),
+        axes,
+        width=width,
+        log_r=log_r,
+        n_s_range=n_s_range,
+        r_range=r_range,
+    )
+    caption = [f"68% and 95% contours of {', '.join(sums)}, without running, at the pivot 0.05/Mpc"]
+    if tracks:
+        counts = " and ".join(f"{count:g}" for count in efolds)
+        caption += [f"Tracks at N* = {counts}, with {hypotheses[0].dynamics} dynamics", *map(str, tracks)]
+    axes.set_label("\n".join(caption))
+    return axes
+
+
+def _check_count(what: str, items: Sequence[object], most: int, fewest: int = 0) -> None:
+    if not fewest <= len(items) <= most:
+        raise PipelineError(f"one figure can show from {fewest} to {most} {what}, and this has {len(items)}")
+
+
+def _check_sizes(
+    n_s_range: drawing.Limits | None, r_range: drawing.Limits | None, log_r: bool, width: float
+) -> None:
+    for name, ends in (("n_s", n_s_range), ("r", r_range)):
+        if ends is not None and not -math.inf < ends[0] < ends[1] < math.inf:
+            raise PipelineError(f"the range of {name} needs two finite numbers, the lower first")
+    if log_r and r_range is not None and r_range[0] <= 0:
+        raise PipelineError("a logarithmic axis cannot reach r = 0; raise its lower end, or add --linear")
+    if not WIDTHS[0] <= width <= WIDTHS[1]:
+        raise PipelineError(f"the width is in inches, from {WIDTHS[0]:g} to {WIDTHS[1]:g}, and not {width:g}")
+
+
+def _along(hypothesis: Hypothesis, free: Sequence[str], marks: Mapping[str, object]) -> str | None:
+    chosen = [name for name in free if name in marks]
+    if len(chosen) > 1:
+        raise PipelineError(
+            f"the track of {hypothesis.label} runs along one parameter, and {len(chosen)} are marked; "
+            "fix the others with --prior"
+        )
+    return next(iter(chosen), None)
+
+
+def _labels(given: Sequence[str], defaults: list[str], option: str) -> list[str]:
+    if given and len(given) != len(defaults):
+        raise PipelineError(f"{option} needs {len(defaults)} names here, and has {len(given)}")
+    names = list(given or defaults)
+    for name in names:
+        if not _can_be_set(name):
+            raise PipelineError(f"Matplotlib cannot set the label {name!r}; mend its LaTeX")
+        if names.count(name) > 1:
+            raise PipelineError(f"{name!r} would be in the legend twice; tell them apart with {option}")
+    return names
+
+
+def _can_be_set(text: str) -> bool:
+    try:
+        TextPath((0, 0), f"{text}.", usetex=False)
+    except ValueError:
+        return False
+    return True
+
+
+def _name(hypothesis: Hypothesis) -> str:
+    """Return the potential of a model that has no name of its own, if that is short, or else its label."""
+    if hypothesis.label == "custom" and hypothesis.model and len(hypothesis.model.formula) <= 40:
+        formula = rf"$V\propto {parse(hypothesis.model.formula).latex()}$"
+        return formula if _can_be_set(formula) else plain(hypothesis.model.formula)
+    return plain(hypothesis.label, 30)
+
+
+def _spelt(data: str) -> str:
+    if not re.fullmatch(r"[\w+-]+", data):
+        return data
+    parts = (
+        SUMS_SPELT.get(part) or " ".join(SPELT.get(word, word.upper()) for word in part.split("-"))
+        for part in data.lower().split("+")
+    )
+    return " + ".join(parts).replace("Planck 2018 lensing", "lensing", data.lower().startswith("p-act"))
+
+
+def make_parser() -> command.Parser:
+    """Return the command's parser."""
+    parser = command.Parser("plane", __doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", help="names such as NI, or TOML files")
+    command.add_model_options(parser)
+    command.add_dynamics_option(parser)
+    group = parser.add_argument_group("figure")
+    group.add_argument(
+        "--data", nargs="+", action="extend", help=f"sums of data (default {command.DEFAULT_DATA})"
+    )
+    group.add_argument(
+        "--efolds", nargs="+", type=float, default=[50, 60], metavar="N", help="values of N* (default 50 60)"
+    )
+    group.add_argument(
+        "--mark",
+        action="append",
+        default=[],
+        type=_mark,
+        metavar="NAME[=A,B,...]",
+        help="the parameter along which a track runs, and the values to mark; may be repeated",
+    )
+    for option, what in (("--labels", "models"), ("--data-labels", "data")):
+        group.add_argument(
+            option, nargs="+", default=[], type=typed, metavar="TEXT", help=f"legend of the {what}"
+        )
+    group.add_argument(
+        "--linear", action="store_true", help="a linear axis of r, in place of the logarithmic"
+    )
+    for option in ("--n-s-range", "--r-range"):
+        group.add_argument(option, nargs=2, type=float, metavar=("LO", "HI"))
+    group.add_argument("--width", type=float, metavar="INCHES", help="default: 3.5, one column")
+    group.add_argument(
+        "--output", default="plane.pdf", metavar="FILE", help=".pdf, .png or .svg (default %(default)s)"
+    )
+    command.add_overwrite_option(group)
+    return parser
+
+
+def _mark(text: str) -> tuple[str, list[str]]:
+    name, _, values = typed(text).partition("=")
+    return name.strip(), [value for value in values.split(",") if value.strip()]
+
+
+def _numbers(name: str, texts: list[str]) -> list[float]:
+
+    terms = [parse_term(text) for text in texts]
+    if any(isinstance(term, str) for term in terms):
+        raise PipelineError(f"cannot read the marks of {name}; give numbers, as in --mark {name}=1,2/3,10")
+    return [float(term) for term in terms]
+
+
+def _refuse_unused(parser: command.Parser, args: argparse.Namespace) -> None:
+    if args.reheating:
+        parser.error("tracks are at fixed N*, so use --efolds in place of --reheating")
+    for name in ("field", "x_end", "kinetic", "coupling", "formalism", "branch", "start", "modulation"):
+        if getattr(args, name) is not None and args.model is None and args.potential is None:
+            parser.error(f"--{name.replace('_', '-')} goes with --potential")
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run the command."""
+    parser = make_parser()
+    args = parser.parse_args(argv)
+    _refuse_unused(parser, args)
+
+    style.check_target(args.output, "plane", args.overwrite)
+    models, priors = list(args.models), command.priors_from(args.prior)
+    if args.model is not None or args.potential is not None:
+        own = command.hypothesis_from(args)
+        models.append(own)
+        priors = own.other_priors | {name: priors[name] for name in priors if name in (*FORM_OF, "logA")}
+    axes = plane(
+        models,
+        args.data or command.DEFAULT_DATA,
+        efolds=args.efolds,
+        marks={name: _numbers(name, texts) for name, texts in args.mark},
+        priors=priors,
+        dynamics=args.dynamics,
+        labels=args.labels,
+        data_labels=args.data_labels,
+        log_r=not args.linear,
+        n_s_range=args.n_s_range,
+        r_range=args.r_range,
+        width=style.COLUMN if args.width is None else args.width,
+        progress=True,
+    )
+    style.save(axes.figure.figure, args.output, "plane", args.overwrite)
+    print(f"{axes.get_label()}\n\nDrew {args.output}")
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,3 +1,0 @@
-from .job import plane
-
-__all__ = ["plane"]

@@ -1,0 +1,249 @@
+"""Give n_s, r and the energy scales of a model at given parameters, with no sampling.
+
+A parameter that has a range is swept across it. A_s is the measured one, unless logA is given.
+
+examples:
+  pyaspic predict --model HI --prior N_star=55
+  pyaspic predict --model NI --sweep f=5,7,10 --sweep N_star=50,60
+  pyaspic predict --potential 'tanh(phi/sqrt(6*alpha))^2' --field=0:inf --prior N_star=55 \\
+      --prior 'alpha=loguniform(0.01,100)' --points 41 --output t-model.csv
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import pyaspic
+from pipelines import command
+from pipelines.command import DEFAULT_DATA
+from pipelines.hypothesis import Hypothesis, energy_scales, resolve
+from pipelines.hypothesis.core import PriorLike
+from pipelines.hypothesis.points import MEASURED_LOG_A
+from pipelines.hypothesis.solver import EXACT, SLOW_ROLL
+from pipelines.likelihoods import Joint, joint
+from pipelines.marginal.regions import regions_of
+from pipelines.priors import Fixed, Prior, Uniform, as_prior, parse_number
+from pipelines.priors.distributions import Given
+from pipelines.priors.normal import normal_quantile
+from pipelines.priors.text import split_arguments, split_assignment
+from pipelines.runtime import outputs
+from pipelines.runtime.errors import PipelineError, unknown_name
+from pipelines.runtime.text import typed
+from pipelines.tables.predictions import FARTHEST, Predictions
+
+__all__ = ["Predictions", "predict"]
+
+
+MOST_POINTS = 100_000
+# A prior without an end is swept across its central 95%.
+_TAIL = 0.025
+
+
+def parse_sweep(text: str) -> tuple[str, list[float]]:
+    """Read ``name=a,b,c``, as the option ``--sweep`` takes it."""
+    name, listed = split_assignment(text)
+    if listed[0] + listed[-1] in ("[]", "{}"):
+        listed = listed[1:-1]
+    try:
+        return name, [parse_number(value) for value in split_arguments(listed)]
+    except PipelineError as error:
+        raise PipelineError(
+            f"cannot read the sweep {text!r}: {error}. List values, as in f=5,7,10, or give a range as "
+            "--prior 'f=uniform(5, 10)' with --points"
+        ) from error
+
+
+class Listed(Uniform):
+    """The values that a user listed for a parameter, as the range that holds them."""
+
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, name: str, values: Sequence[float] | np.ndarray) -> Prior:
+        """Return the prior that stands for `values`."""
+        array = np.asarray(values)
+        if array.dtype.kind not in "fiu" or not (array.size and np.isfinite(array).all()):
+            raise PipelineError(f"the values of {name} must be finite numbers, and at least one")
+        if array.min() == array.max():
+            return Fixed(float(array.min()))
+        prior = cls(float(array.min()), float(array.max()))
+        prior.values = array.astype(float).ravel()
+        return prior
+
+    def transform(self, u: ArrayLike, given: Given = None) -> np.ndarray:
+        """Return the values themselves, each for an equal part of the unit interval."""
+        return self.values[(np.asarray(u) * len(self.values)).astype(int).clip(max=len(self.values) - 1)]
+
+    def __str__(self) -> str:
+        return str(Uniform(self.lo, self.hi))
+
+
+def grid(hypothesis: Hypothesis, given: Mapping[str, Prior], points: int | None) -> np.ndarray:
+    """Return every combination of the free parameters' values, as points of the unit cube.
+
+    Reheating varies fastest, so that rows with the same potential share their trajectory. logA is the
+    measured one unless it is among the priors that were `given`.
+    """
+    measured = "logA" in hypothesis.names and all(
+        prior is not hypothesis.priors["logA"] for prior in given.values()
+    )
+    if points is None:
+        points = 5 if hypothesis.dimension - measured <= 2 else 3
+    if not (isinstance(points, int | np.integer) and 1 <= points <= MOST_POINTS):
+        raise PipelineError(f"a range takes from 1 to {MOST_POINTS:,} points, not {points!r}")
+    axes = [
+        hypothesis.priors[name].cdf([MEASURED_LOG_A])
+        if measured and name == "logA"
+        else _quantiles(hypothesis.priors[name], points)
+        for name in hypothesis.names
+    ]
+    if (count := math.prod(map(len, axes))) > MOST_POINTS:
+        raise PipelineError(
+            f"that makes {count:,} points and the limit is {MOST_POINTS:,}; fix a parameter, or take fewer"
+        )
+    return np.array(np.meshgrid(*axes, indexing="ij")).reshape(len(axes), count).T
+
+
+def _quantiles(prior: Prior, points: int) -> np.ndarray:
+    if isinstance(prior, Listed):
+        return (np.arange(len(prior.values)) + 0.5) / len(prior.values)
+    below, above = (_TAIL * (math.isinf(end) and not prior.needs) for end in prior.support)
+    return np.linspace(below, 1 - above, points) if points > 1 else np.array([0.5])
+
+
+_OF_FEATURES = (pyaspic.Status.TRAPPED, pyaspic.Status.INTERRUPTED, pyaspic.Status.SEVERAL_PIVOTS)
+
+Columns = dict[str, np.ndarray]
+
+
+def predict(
+    model: str | Path | pyaspic.Model | Hypothesis | None = None,
+    *,
+    priors: Mapping[str, PriorLike | Sequence[float] | np.ndarray] | None = None,
+    points: int | None = None,
+    data: str | Joint | None = DEFAULT_DATA,
+    **options: Any,
+) -> Predictions:
+    """Return the predictions of a model at every combination of its parameters' values.
+
+    Parameters
+    ----------
+    model, options
+        As for `pipelines.hypothesis.resolve`: a name or a file, or `potential` with `field`; `dynamics`.
+    priors
+        By name: a value, a list of values, or a prior whose range is swept. They replace the model's own.
+    points
+        The number of values across each range. By default 5, or 3 if more than two parameters vary.
+    data
+        The data whose contours give each point's distance, or None for no distance.
+
+    Raises
+    ------
+    PipelineError, pyaspic.InputError
+        If the request defines no model, or asks for slow roll across a feature.
+
+    Examples
+    --------
+    >>> table = predict("HI", priors={"N_star": [50, 55]}, data=None)
+    >>> table["n_s"].round(4).tolist()
+    [0.9615, 0.9649]
+    """
+    given = {
+        name: Listed.of(name, prior)
+        if isinstance(prior, list | tuple | range | np.ndarray)
+        else as_prior(name, prior)
+        for name, prior in (priors or {}).items()
+    }
+    hypothesis = resolve(model, priors=given, **options)
+    if hypothesis.model is None:
+        raise PipelineError(
+            f"{hypothesis.label} has no potential, so it predicts nothing; choose another model"
+        )
+    for name, prior in hypothesis.other_priors.items():
+        if any(prior is asked for asked in given.values()):
+            raise unknown_name("parameter", name, [*hypothesis.priors, "N_star"])
+    cube = grid(hypothesis, given, points)
+    exact, slow = (
+        hypothesis.with_dynamics(kind).evaluate(cube, keep_excluded=True) for kind in (EXACT, SLOW_ROLL)
+    )
+    featured = (exact["has_feature"] == 1) | np.isin(exact["status"], _OF_FEATURES)
+    if hypothesis.dynamics == EXACT:
+        beside = {
+            f"{name}_slow_roll": np.where(featured, np.nan, slow[name]) for name in ("n_s", "alpha_s", "r")
+        }
+        columns = exact | beside
+    elif featured.any() and "potential" in hypothesis.model.definition:
+        raise PipelineError("slow roll cannot describe the features of this potential; use exact dynamics")
+    else:
+        columns = slow
+    columns.setdefault("N_star", columns.pop("delta_N_star"))
+    if hypothesis.reheating != "rhow":  # what this history would be, if its equation of state were 0
+        density = columns["ln_rho_end"] + 12 * columns["ln_R_rad"]
+        columns |= energy_scales.reheating(np.where(columns["ln_R_rad"] <= 1e-6, density, np.nan))
+    if hypothesis.modulation:
+        raise PipelineError("n_s and r do not describe a modulated spectrum; pyaspic check draws one")
+    if data is None:
+        return Predictions(hypothesis, columns, None)
+    likelihood = joint(data) if isinstance(data, str) else data
+    return Predictions(hypothesis, columns | _distances(columns, likelihood), likelihood.identity["data"])
+
+
+def _distances(columns: Columns, likelihood: Joint) -> Columns:
+    """Return the probability inside the contour through each point, and that as a normal deviate."""
+    judged = np.isfinite(columns["n_s"]) & (columns.get("smooth", 1) != 0)
+    enclosed, sigma = np.full((2, len(judged)), np.nan)
+    enclosed[judged] = regions_of(likelihood, progress=True).enclosed(
+        columns["n_s"][judged], columns["r"][judged]
+    )
+    sigma[judged] = np.minimum(-normal_quantile(np.maximum((1 - enclosed[judged]) / 2, 1e-12)), FARTHEST)
+    return {"enclosed": enclosed, "sigma": np.abs(sigma)}
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run the command."""
+    parser = command.Parser("predict", __doc__)
+    command.add_model_options(parser)
+    command.add_dynamics_option(parser)
+    parser.add_argument(
+        "--sweep",
+        action="append",
+        default=[],
+        type=typed,
+        metavar="NAME=A,B,...",
+        help="the values of a parameter; may be repeated, which gives every combination",
+    )
+    parser.add_argument(
+        "--points",
+        type=command.whole_number,
+        metavar="COUNT",
+        help="values across each range (default 5, or 3 if more than two parameters vary)",
+    )
+    command.add_data_options(parser)
+    parser.add_argument("--output", metavar="FILE", help="write every column to this CSV file")
+    command.add_overwrite_option(parser)
+    args = parser.parse_args(argv)
+
+    options = command.model_options(args)
+    for name, values in map(parse_sweep, args.sweep):
+        if name in options["priors"]:
+            raise PipelineError(f"{name} is given twice; give it one sweep or one prior")
+        options["priors"][name] = values
+    if args.output:
+        if not args.output.lower().endswith(".csv"):
+            raise PipelineError(f"the table is written as CSV, so {args.output} must end in .csv")
+        outputs.check_ours(args.output, "predict", args.overwrite)
+    table = predict(**options, dynamics=args.dynamics, points=args.points, data=command.joint_from(args))
+    print(table, flush=True)
+    if not table.solved.any():
+        raise PipelineError(f"{table.hypothesis.label} has no solution at these parameters; change them")
+    if args.output:
+        table.write_csv(args.output)
+        print(f"\nSaved as {args.output}")
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,5 +1,0 @@
-"""What a model predicts at given parameters, with no sampling."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,0 @@
-from .job import predict
-from .table import Predictions
-
-__all__ = ["Predictions", "predict"]

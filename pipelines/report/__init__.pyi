@@ -1,3 +1,0 @@
-from .job import report
-
-__all__ = ["report"]

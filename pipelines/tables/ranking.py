@@ -1,0 +1,348 @@
+"""Several results side by side: the ranking, its CSV file and its printed form."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pipelines.hypothesis import dynamics_of
+from pipelines.results import Reference, Result, notebook
+from pipelines.results.constraints import PREDICTIONS, fit_quality
+from pipelines.results.statement import physics_key
+from pipelines.results.statistics import JEFFREYS_SCALE, mean_and_sd, quantiles, resample
+from pipelines.results.summary import SHOWN_AS, aligned, brief, spread, strength, without_empty_columns
+from pipelines.runtime.errors import PipelineError
+from pipelines.tables import entries, odds
+from pipelines.tables.naming import changed_priors
+from pipelines.tables.ruled_out import STRONG, ruled_out
+from pipelines.tables.spreadsheet import write_csv
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+TABLE_NAME = "ranking.csv"
+COLUMNS = (
+    *("model", "log_bayes", "log_bayes_err", "is_bound", "jeffreys", "probability", "log_z", "log_z_err"),
+    *("kl", "complexity", "dimensionality", "delta_chi2", "viable_fraction", "n_s", "r", "title", "reason"),
+    *("prior_probability", "same_as", "dynamics", "exact_log_bayes", "changed_priors", "against"),
+)
+AVERAGED = ("n_s", "r", "log10_E_reh")
+KEPT_SAMPLES = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One model of a ranking.
+
+    Attributes
+    ----------
+    model
+        Its label, with what tells it apart if another row or a reference has the same label.
+    result
+        Its result, with the posterior thinned to a few thousand samples of the predictions.
+    moments
+        The mean and standard deviation of each prediction, from the whole posterior.
+    prior_probability, probability
+        Its probability before and after the data. Each potential starts with the same, which its rows
+        share. `probability` is NaN for a bound.
+    same_as
+        The row under which the same hypothesis is counted, if any. Both probabilities are then zero.
+    changed_priors
+        Its priors that are not those of its label in the catalogue.
+    delta_chi2
+        Its best chi-squared less the best of all rows.
+    """
+
+    model: str
+    result: Result
+    moments: dict[str, tuple[float, float]]
+    probability: float = math.nan
+    delta_chi2: float = math.nan
+    prior_probability: float = math.nan
+    same_as: str = ""
+    changed_priors: str = ""
+
+    def record(self) -> dict[str, Any]:
+        """Return the row's value for each of `COLUMNS` that it has."""
+        result = self.result
+        record = {
+            "model": self.model,
+            "log_bayes": result.log_bayes,
+            "log_bayes_err": result.log_bayes_err,
+            "is_bound": int(result.is_bound),
+            "jeffreys": "reference" if result.is_reference else strength(result.log_bayes, result.is_bound),
+            "log_z": result.log_z,
+            "log_z_err": result.log_z_err,
+            "viable_fraction": result.statistics["viable_fraction"],
+            "title": result.title,
+            "prior_probability": self.prior_probability,
+            "same_as": self.same_as,
+            "dynamics": result.dynamics or "",
+            "changed_priors": self.changed_priors,
+            "against": result.reference.label if result.reference else "",
+        }
+        if result.is_bound:
+            return {**record, "reason": result.notes[0]}
+        if (reference := result.reference) and "slow-roll" in (
+            result.dynamics,
+            dynamics_of(reference.hypothesis),
+        ):
+            ours, theirs = result.exact_log_z, reference.exact_log_z
+            if ours is not None and theirs is not None:
+                record["exact_log_bayes"] = ours - theirs
+        return {
+            **record,
+            **{name: result.statistics[name] for name in ("kl", "complexity", "dimensionality")},
+            **{name: self.moments[name][0] for name in ("n_s", "r")},
+            "probability": self.probability,
+            "delta_chi2": self.delta_chi2,
+        }
+
+
+@dataclass(frozen=True)
+class Average:
+    """A prediction averaged over models, and the posterior probability of the models that make it."""
+
+    mean: float
+    sd: float
+    lo: float
+    hi: float
+    probability: float
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Models on one likelihood, best first, and the reason for each one that has no evidence."""
+
+    rows: list[Row]
+    reference: Reference
+    failures: dict[str, str]
+    notes: list[str]
+
+    @property
+    def data(self) -> str:
+        """The name of the data."""
+        return self.rows[0].result.data
+
+    @property
+    def dynamics(self) -> list[str]:
+        """The kinds of dynamics among the rows and the reference: "exact", "slow-roll", both or neither."""
+        definitions = [self.reference.hypothesis, *(row.result.hypothesis for row in self.rows)]
+        return sorted(set(filter(None, map(dynamics_of, definitions))))
+
+    def shares_reference(self, other: Ranking) -> bool:
+        """Return whether `other` has the same reference, with the same priors and dynamics."""
+        return _physics(self.reference.hypothesis) == _physics(other.reference.hypothesis)
+
+    def pairs(self, other: Ranking) -> list[tuple[Row, Row]]:
+        """Return both rows of each model that `other` has too, with the same priors and dynamics."""
+        theirs = {(row.model, _physics(row.result.hypothesis)): row for row in other.rows}
+        keyed = (((row.model, _physics(row.result.hypothesis)), row) for row in self.rows)
+        return [(row, theirs[key]) for key, row in keyed if key in theirs]
+
+    def leaders(self) -> list[Row]:
+        """Return the rows that the data cannot tell from the best: within 1 and two errors of it in ln B."""
+        measured = [row.result for row in self.rows if not row.result.is_bound]
+        if not measured:
+            return self.rows
+        best = measured[0].against(measured[0]).reference
+        gaps = ((row, replace(row.result, reference=best)) for row in self.rows)
+        # The error of a bound reaches only downwards.
+        highest = ((row, gap.log_bayes + (0 if gap.is_bound else 2 * gap.log_bayes_err)) for row, gap in gaps)
+        return [row for row, value in highest if value > -JEFFREYS_SCALE[1][0]]
+
+    def verdict(self) -> str:
+        """Return a sentence that names the winner, or says that there is none. Empty for a single row."""
+        leaders = self.leaders()
+        distinct = [row.model for row in leaders if not row.same_as]
+        if len(self.rows) < 2 or all(row.result.is_bound for row in self.rows):
+            return ""
+        if len(distinct) > 1:
+            return (
+                f"No single model is preferred: the data cannot tell apart {entries.listed(distinct)}, "
+                "whose ln B lie within about 1 of the highest."
+            )
+        if len(leaders) == len(self.rows):
+            return "All of these rows are one hypothesis."
+        names = " = ".join(row.model for row in leaders)
+        return f"The data prefer {names} to each of the other models here, by more than 1 in ln B."
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return one mapping from `COLUMNS` to values for each model, the failed ones last."""
+        failed = [{"model": model, "reason": reason} for model, reason in self.failures.items()]
+        return [*(row.record() for row in self.rows), *failed]
+
+    def mixture(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return samples and weights of a prediction, each model weighted by its probability."""
+        samples = [(row.result.posterior[name], row.probability) for row in self._predicting(name)]
+        return (
+            np.concatenate([x for x, _ in samples] or [np.empty(0)]),
+            np.concatenate([np.full(len(x), p / len(x)) for x, p in samples] or [np.empty(0)]),
+        )
+
+    def averages(self) -> dict[str, Average]:
+        """Return n_s, r and the reheating energy averaged over models; `lo` to `hi` holds 95%."""
+        averages = {}
+        for name in AVERAGED:
+            if rows := self._predicting(name):
+                weight = np.array([row.probability for row in rows])
+                means, sds = np.array([row.moments[name] for row in rows]).T
+                mean, between = mean_and_sd(means, weight)
+                sd = math.sqrt(between**2 + np.average(sds**2, weights=weight))
+                lo, hi = quantiles(*self.mixture(name), (0.025, 0.975))
+                averages[name] = Average(mean, sd, float(lo), float(hi), float(weight.sum()))
+        return averages
+
+    def _predicting(self, name: str) -> list[Row]:
+        return [row for row in self.rows if row.probability > 0 and name in row.moments]
+
+    def write_csv(self, path: str | Path, writer: str = "compare") -> None:
+        """Write the table atomically, as the command `writer`. A value that a row lacks is left empty."""
+        write_csv(path, COLUMNS, self.records(), writer)
+
+    def to_pandas(self) -> DataFrame:
+        """Return the table of `records`, indexed by model. A value that a row lacks is NaN."""
+        from pandas import DataFrame
+
+        return DataFrame(self.records(), columns=COLUMNS).set_index("model")
+
+    def _title(self) -> str:
+        form = self.rows[0].result.identity["form"]
+        dynamics = f", {' and '.join(self.dynamics)} dynamics" if self.dynamics else ""
+        return f"{self.data} ({form} likelihood){dynamics}, against {self.reference.label}"
+
+    def _table(self) -> list[tuple[str, ...]]:
+        heading = ("Model", "ln B", "Exact ln B", "Jeffreys", "P(model)", "KL", "Complexity", "Dim.", "dchi2")
+        table = [(*heading, "Viable", "Changed priors"), *(_cells(row.record()) for row in self.rows)]
+        return without_empty_columns(table)
+
+    def _remarks(self) -> list[str]:
+        lines = [f"{model}  failed: {reason}" for model, reason in self.failures.items()]
+        if verdict := self.verdict():
+            lines += [
+                "",
+                verdict,
+                "P(model) gives each potential the same prior weight, shared among its rows.",
+            ]
+        if "mock:" in self.data and (out := ruled_out(self.rows)):
+            lines += [
+                f"These mock data would rule out {len(out)} of the {len(self.rows)} rows, which lie "
+                f"more than {STRONG:g} below the best: {out[0].model} and all after it."
+            ]
+        return lines
+
+    def _averaged(self) -> list[tuple[str, ...]]:
+        averages: list[tuple[str, ...]] = [("Averaged over models", "mean +/- sd", "central 95%", "")]
+        for name, value in self.averages().items():
+            part = f"in models that hold {value.probability:.3g} of the probability"
+            numbers = spread(value.mean, value.sd, value.lo, value.hi)
+            averages.append((SHOWN_AS.get(name, name), *numbers, part if value.probability < 0.9995 else ""))
+        return averages
+
+    def __str__(self) -> str:
+        lines = [self._title(), "", *aligned(self._table()), *self._remarks(), "", *aligned(self._averaged())]
+        return "\n".join([*lines, *(f"\nNote: {note}" for note in self.notes)])
+
+    def _repr_html_(self) -> str:
+        tables = map(notebook.table, (self._table(), self._averaged()))
+        return notebook.page(self._title(), tables, [*self._remarks(), *self.notes])
+
+
+def tabulate(
+    results: Iterable[Result], *, against: str | None = None, failures: Mapping[str, str] | None = None
+) -> Ranking:
+    """Rank `results`, which may be a generator: only one whole posterior is held at a time.
+
+    Parameters
+    ----------
+    against
+        The model to take as reference. By default it is the one that the results have. If they have
+        several, it is one that is itself a row, then the commonest; if they have none, the best model.
+    failures
+        The reason for each model that has no result, by label.
+
+    Raises
+    ------
+    PipelineError
+        If the results differ in data, likelihood form, emulator or the priors of cosmology and nuisance.
+    """
+    thinned: list[Result] = []
+    for result in results:
+        for first in thinned[:1]:
+            first.check_comparable(entries.source(result), result.identity, result.shared_priors)
+        thinned.append(_thinned(result))
+    if not thinned:
+        reasons = "".join(f"; {model}: {reason}" for model, reason in (failures or {}).items())
+        raise PipelineError(f"there is no result to rank{reasons}")
+    named, notes = entries.line_up(thinned, against)
+    same = odds.duplicates(named)
+    prior = odds.prior_probabilities({name: result for name, result in named.items() if name not in same})
+    log_odds = {name: named[name].log_z + math.log(weight) for name, weight in prior.items()}
+    total = np.logaddexp.reduce([-math.inf, *(log_odds[name] for name in prior if not named[name].is_bound)])
+    chi2 = _best_chi2({name: result for name, result in named.items() if not result.is_bound})
+    rows = []
+    for name, result in sorted(named.items(), key=lambda item: (-item[1].log_z, item[0])):
+        row = Row(
+            name,
+            result,
+            result.diagnostics["moments"],
+            prior_probability=prior.get(name, 0.0),
+            same_as=same.get(name, ""),
+            changed_priors=changed_priors(result.hypothesis),
+        )
+        log_probability = log_odds.get(name, -math.inf) - float(total)
+        if not result.is_bound:
+            delta_chi2 = chi2[name] - min(chi2.values())
+            row = replace(row, probability=math.exp(log_probability), delta_chi2=delta_chi2)
+        elif log_probability > math.log(1e-3):
+            notes.append(f"Probabilities and averages leave out {name}, whose bound is not negligible.")
+        rows.append(row)
+    assert rows[0].result.reference is not None
+    return Ranking(rows, rows[0].result.reference, dict(sorted((failures or {}).items())), notes)
+
+
+def _best_chi2(results: Mapping[str, Result]) -> dict[str, float]:
+    """Return chi^2 at each best fit or, if any result has none, at the highest likelihood of each."""
+    fits = {name: fit_quality(result) for name, result in results.items()}
+    if all(fits.values()):
+        return {name: fit["total"][0] for name, fit in fits.items()}
+    return {name: -2 * result.statistics["max_log_l"] for name, result in results.items()}
+
+
+def _thinned(result: Result) -> Result:
+    """Keep a few thousand samples of the predictions, and their moments over the whole posterior."""
+    weight = result.posterior["weight"]
+    columns = {
+        name: result.posterior[name]
+        for name in PREDICTIONS
+        if name in result.posterior and np.isfinite(result.posterior[name]).all()
+    }
+    chosen = resample(weight, KEPT_SAMPLES)
+    posterior = {name: x[chosen] for name, x in columns.items()}
+    posterior["weight"] = np.full(KEPT_SAMPLES, 1 / KEPT_SAMPLES)
+    diagnostics = {**result.diagnostics, "moments": {n: mean_and_sd(x, weight) for n, x in columns.items()}}
+    return replace(result, posterior=posterior, cube=None, nested=None, diagnostics=diagnostics)
+
+
+def _cells(record: Mapping[str, Any]) -> tuple[str, ...]:
+    probability = f"{record['probability']:.3g}" if "probability" in record else ""
+    statistics = ("kl", "complexity", "dimensionality", "delta_chi2")
+    return (
+        record["model"],
+        brief(record["log_bayes"], record["log_bayes_err"], record["is_bound"]),
+        f"{record['exact_log_bayes']:7.2f}" if "exact_log_bayes" in record else "",
+        record["jeffreys"],
+        f"= {record['same_as']}" if record["same_as"] else probability,
+        *(f"{record[name]:.1f}" if name in record else "" for name in statistics),
+        f"{record['viable_fraction']:.3g}",
+        record["changed_priors"],
+    )
+
+
+def _physics(definition: Mapping[str, Any]) -> tuple[str, str | None]:
+    return physics_key(definition), dynamics_of(definition)

@@ -1,3 +1,0 @@
-from .statistics import Tension, tension
-
-__all__ = ["Tension", "tension"]

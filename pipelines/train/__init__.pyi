@@ -1,3 +1,0 @@
-from .job import train
-
-__all__ = ["train"]
