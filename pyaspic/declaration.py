@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .calculus import Calculus, logarithm, rounding_error, significant
-from .detail import detail
+from .detail import detail, nearness
 from .formula import parse
 from .formula.grammar import Grammar
 from .formula.tree import Function
@@ -193,6 +193,10 @@ class _Derivation:
         if declared.search == "unique":
             roles["noise"] = rounding_error(g, self.u.name) / call("abs", g)
             roles["detail"] = detail(self._as_typed(), self.calculus)
+            # Where V is negative, V'/V points to the zeros between which it may be positive.
+            roles["feature_above"], roles["feature_below"] = nearness(
+                self._as_typed(), call("where", self.positive, 0, force), self.calculus
+            )
         if declared.hump:
             roles |= self._side(roles["first"], self.read(declared.hump), roles["last"], eps1)
         return roles | self._optional_roles(V)

@@ -19,16 +19,39 @@ _SINGULAR = ("sqrt", "log", "abs", "pow")
 
 def detail(formulas: Iterable[Node], calculus: Calculus) -> Node:
     """The inverse of the distance, in the variable of `calculus`, within which nothing new can happen."""
-    rates: dict[Node, None] = {}
-    for node in ordered(formulas, lambda node: calculus.name in node.free):
-        rates |= dict.fromkeys(_rates(node, calculus))
-    # A rate is NaN only where its function has overflowed, far from its feature.
-    return call("sqrt", sum((call("where", rate * rate, rate * rate, 0) for rate in rates), constant(0)))
+    rates = (rate for node in _varying(formulas, calculus) for rate in _rates(node, calculus))
+    return call("sqrt", _sum_of_positive(rate * rate for rate in rates))
+
+
+def nearness(formulas: Iterable[Node], other_rate: Node, calculus: Calculus) -> tuple[Node, Node]:
+    """The inverse distances to the features at larger, and at smaller, values of the variable.
+
+    Periodic features are left out, since they are everywhere.
+    """
+    rates = [other_rate] + [
+        rate
+        for node in _varying(formulas, calculus)
+        if node.op not in _PERIODIC
+        for rate in _rates(node, calculus)
+        if not any(part.op in _PERIODIC for part in _varying([rate], calculus))
+    ]
+    return _sum_of_positive(-rate for rate in rates), _sum_of_positive(rates)
+
+
+def _varying(formulas: Iterable[Node], calculus: Calculus) -> list[Node]:
+    return ordered(formulas, lambda node: calculus.name in node.free)
+
+
+def _sum_of_positive(terms: Iterable[Node]) -> Node:
+    """This drops NaN too, which a rate is only where its function has overflowed, far from its feature."""
+    return sum((call("where", term, term, 0) for term in dict.fromkeys(terms)), constant(0))
 
 
 def _rates(node: Node, calculus: Calculus) -> Iterator[Node]:
+    """For each feature that `node` makes, about 1 / (variable - its place), and at most 1 / its width."""
+
     def local(argument: Node) -> Node:
-        return calculus.derivative(argument) / (1 + call("abs", argument))
+        return calculus.derivative(argument) / (argument + call("where", argument, 1, -1))
 
     def zeros(argument: Node) -> Iterator[Node]:
         for factor in _factors(argument):

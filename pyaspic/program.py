@@ -47,6 +47,8 @@ ROLES = (
     "stretch",  # dphi/du, for the canonical field phi
     "positive",  # above 0 where V is
     "detail",  # one over the shortest step in u that could pass over a feature, for a typed potential
+    "feature_above",  # one over the distance to the features of a typed potential at larger u, or 0
+    "feature_below",  # the same at smaller u
     "steepness",  # sqrt(eps1) with the sign of dV/du; NaN unless V > 0
     "dsteepness",
 )
@@ -64,7 +66,7 @@ SECTIONS: dict[str, tuple[str, ...]] = {
     "motion": ("force", "stretch"),
     "fine_motion": ("force", "stretch", "positive", "detail"),
     "terrain": ("force", "stretch", "ln_V"),
-    "probe": ("steepness", "dsteepness"),
+    "probe": ("steepness", "dsteepness", "feature_above", "feature_below"),
 }
 
 
