@@ -157,8 +157,7 @@ def make_mock(
     if output:
         path, contents = Path(output).expanduser(), mock.text().encode()
         # Results name these data by their file, so other mock data must not take its place unasked.
-        if not overwrite and path.exists() and path.read_bytes() not in (b"", contents):
-            raise PipelineError(f"{path} holds something else; choose another --output, or add --overwrite")
+        outputs.check_ours(path, "forecast", overwrite, same=lambda file: file.read_bytes() == contents)
         outputs.write(path, contents)
     return mock
 

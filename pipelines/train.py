@@ -18,8 +18,7 @@ from pipelines.command import Parser, run
 from pipelines.likelihoods import load_smooth
 from pipelines.likelihoods.term import medians
 from pipelines.runtime.cache import writable_cache_dir
-from pipelines.runtime.errors import PipelineError
-from pipelines.runtime.files import check_writable
+from pipelines.runtime.outputs import check_ours
 
 __all__ = ["train"]
 
@@ -58,13 +57,9 @@ def train(
 def _train_on_root(
     recipe: Recipe, output: Path, data_dir: str | Path | None, overwrite: bool, progress: bool
 ) -> None:
-    if output.exists() and not overwrite:
-        if _made_from(output) == recipe:
-            return
-        raise PipelineError(
-            f"{output} was not made from this training file; choose another --output, or --overwrite"
-        )
-    check_writable(output)
+    if not overwrite and output.is_file() and _made_from(output) == recipe:
+        return
+    check_ours(output, "train", overwrite, same=lambda path: _made_from(path) == recipe)
     log_like = _log_like(recipe, data_dir)
     report = (lambda line: print(line, flush=True)) if progress else None
     emulator.save(train_emulator(recipe, log_like, writable_cache_dir() / "solver", _spread, report), output)

@@ -1,7 +1,8 @@
-"""The one cache: what can be derived again, kept under a digest of all that it depends on.
+"""The one store for what is derived from other things: it ships in the package, or is in the user's cache.
 
-Entries appear whole or not at all and are never changed, so jobs share the folder without locks. A
-cache that cannot be written costs time and nothing else.
+An entry that a run derives by itself is named by a digest of all that it depends on. It appears whole or not
+at all and never changes, so jobs share the cache without locks, and losing one costs time and nothing else.
+What ``pyaspic compact`` derives takes the place of a shipped file, so there a damaged file is an error.
 """
 
 import contextlib
@@ -12,10 +13,14 @@ import importlib.util
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import platformdirs
 
 from pipelines.runtime.errors import PipelineError
@@ -28,7 +33,7 @@ EXTENSIONS = tuple(
     f"{name}_{bits}" for name in ("_pyaspic", "_pyaspic_likelihood") for bits in (128, 256, 512)
 )
 NUMERICAL_LIBRARIES = ("anesthetic", "numpy", "pypolychord", "scipy", "ultranest")
-ENTRIES = "derived"
+ENTRIES, COMPACT = "derived", "compact"  # the folders of the two kinds, within the cache
 
 
 def cache_dir() -> Path:
@@ -57,8 +62,13 @@ def entry_name(kind: str, key: object, suffix: str) -> str:
     return f"{kind}-{digest(key)[:32]}{suffix}"
 
 
-def fetch(name: str, read: Callable[[Path], Value]) -> Value | None:
-    """Return an entry, or None if there is no whole one: `read` then raises `PipelineError` or `OSError`."""
+def fetch(name: str, read: Callable[[Path], Value], shipped: Path | None = None) -> Value | None:
+    """Return an entry from the folder `shipped` or else the cache, or None if there is no whole one.
+
+    `read` raises `PipelineError` or `OSError` for a file that is missing or damaged.
+    """
+    if shipped and (shipped / name).is_file():
+        return read(shipped / name)
     for folder in (cache_dir, writable_cache_dir):
         with contextlib.suppress(OSError, PipelineError):
             return read(folder() / ENTRIES / name)
@@ -69,6 +79,38 @@ def store(name: str, write: Callable[[Path], object]) -> None:
     """Keep an entry, if there is room for it. `write` must be atomic."""
     with contextlib.suppress(OSError, PipelineError):
         write(writable_cache_dir() / ENTRIES / name)
+
+
+@dataclass(frozen=True)
+class Store:
+    """The files of one kind that ``pyaspic compact`` derives: those in `shipped`, and the user's own."""
+
+    shipped: Path
+
+    def path(self, name: str, ship: bool) -> Path:
+        """Return the place of a file, in the package or in the cache."""
+        return self.shipped / name if ship else cache_dir() / COMPACT / name
+
+    def existing(self, own_name: str, shipped_name: str) -> list[Path]:
+        """Return those of the user's file and the shipped one that exist, in that order."""
+        paths = self.path(own_name, ship=False), self.path(shipped_name, ship=True)
+        return [path for path in paths if path.is_file()]
+
+    def unusable(self, path: Path, cause: str) -> PipelineError:
+        """Return the error for one of its files, with the mend. `cause` continues "`path` ..."."""
+        mend = "install pyaspic again" if path.parent == self.shipped else "delete it and run pyaspic compact"
+        return PipelineError(f"{path} {cause}; {mend}")
+
+    @contextlib.contextmanager
+    def arrays(self, path: Path, kind: str) -> Iterator[dict[str, np.ndarray]]:
+        """Give the arrays of an .npz file. If the block cannot make a `kind` of them, the file is damaged."""
+        try:
+            with path.open("rb") as stream, np.load(stream) as file:
+                yield dict(file)
+        except PipelineError:
+            raise
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise self.unusable(path, f"is damaged or is not {kind}") from error
 
 
 @functools.cache
