@@ -32,9 +32,14 @@ class Regions:
         The n_s and r of the peak.
     """
 
-    def __init__(self, table: Marginal) -> None:
+    def __init__(self, table: Marginal, ranges: Mapping[str, tuple[float, float]]) -> None:
+        # Along a quantity that the tabulated data do not read, the table has a single node.
         self.table = table
-        self.n_s, self.r = (np.linspace(axis[0], axis[-1], NODES) for axis in table.axes[::2])
+        self._spans = [
+            (axis[0], axis[-1]) if len(axis) > 1 else ranges[name]
+            for name, axis in zip(("n_s", "r"), table.axes[::2], strict=True)
+        ]
+        self.n_s, self.r = (np.linspace(*span, NODES) for span in self._spans)
         for _ in range(2):
             log_l = self._on_grid()
             inside = log_l > log_l.max() - NEGLIGIBLE
@@ -62,7 +67,7 @@ class Regions:
     def enclosed(self, n_s: ArrayLike, r: ArrayLike) -> np.ndarray:
         """Return the posterior probability inside the contour through each point: 1 beyond the table."""
         share = np.interp(-self.log_likelihood(n_s, r), self._depths, self._masses)
-        for x, axis in zip((n_s, r), self.table.axes[::2], strict=True):
+        for x, axis in zip((n_s, r), self._spans, strict=True):
             share = np.where((axis[0] <= np.asarray(x)) & (np.asarray(x) <= axis[-1]), share, 1.0)
         return share
 
@@ -90,4 +95,4 @@ def regions_of(
 ) -> Regions:
     """Return what `joint` allows. `priors` replace the default ones on A_s, cosmology and nuisance."""
     shared = Posterior(resolve("LCDM", priors=priors), joint).shared_priors
-    return Regions(marginal(joint, shared, progress=progress))
+    return Regions(marginal(joint, shared, progress=progress), joint.emulator.ranges)
