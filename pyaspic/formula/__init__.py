@@ -7,10 +7,20 @@ from ..errors import InputError
 from ..graph import evaluate, ordered
 from . import printing
 from .grammar import MAX_NESTING, Grammar
+from .left_side import Role
 from .tokens import FormulaError, is_planck_mass
 from .tree import FUNCTIONS
 
-__all__ = ["FUNCTIONS", "MAX_LENGTH", "MAX_NESTING", "Formula", "FormulaError", "is_planck_mass", "parse"]
+__all__ = [
+    "FUNCTIONS",
+    "MAX_LENGTH",
+    "MAX_NESTING",
+    "Formula",
+    "FormulaError",
+    "Role",
+    "is_planck_mass",
+    "parse",
+]
 
 MAX_LENGTH = 2000
 
@@ -28,7 +38,7 @@ class Formula:
         The name that was read as phi: "chi", if the text began with ``V(chi) =``.
     """
 
-    def __init__(self, text: str, field: str = "phi") -> None:
+    def __init__(self, text: str, field: str = "phi", role: Role = "potential") -> None:
         if not isinstance(text, str):
             raise InputError(f"A formula is text, not {type(text).__name__}.")
         if len(text) > MAX_LENGTH:
@@ -42,7 +52,7 @@ class Formula:
         except FormulaError:
             from .paper_grammar import PaperGrammar  # its patterns take some milliseconds to compile
 
-            reader = PaperGrammar(text, field=field)
+            reader = PaperGrammar(text, field, role)
             self._tree = reader.parse()
         self.text = " ".join(text.split()) if reader.is_literal else self.plain()
         self.field, self.names = reader.field, tuple(dict.fromkeys(self._tree.names()))
@@ -79,12 +89,15 @@ class Formula:
         return f"Formula({self.text!r})"
 
 
-def parse(text: str, field: str = "phi") -> Formula:
-    """Read a formula in plain notation, LaTeX or Mathematica, or as pasted from a paper.
+def parse(text: str, field: str = "phi", role: Role = "potential") -> Formula:
+    """Read a formula in plain notation, LaTeX or Mathematica, or as pasted from a paper or a program.
 
     Plain notation has numbers, names, ``+ - * /``, ``^`` or ``**``, brackets, ``pi``, ``e``, ``inf`` and the
     `FUNCTIONS`; ``log`` and ``ln`` are both the natural logarithm. Functions, ``pi`` and ``phi`` are read in
     any case, and other names as typed. The Planck mass is 1, and the name `field` is read as phi.
+
+    A left side such as ``V(chi) =`` must suit the `role`, which is "potential", "coupling" or "kinetic".
+    A "value", such as a limit or a prior, may have none.
 
     Raises
     ------
@@ -92,4 +105,4 @@ def parse(text: str, field: str = "phi") -> Formula:
         If the text is longer than `MAX_LENGTH`. If it is malformed, ambiguous or nested deeper than
         `MAX_NESTING`, the error is a `FormulaError`, which marks the place.
     """
-    return Formula(text, field)
+    return Formula(text, field, role)

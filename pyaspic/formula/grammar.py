@@ -12,6 +12,19 @@ MAX_NESTING = 50
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 #: The Planck mass, which products and powers leave out. It is told from a typed 1 by its identity.
 PLANCK_MASS = Tree("number", "1")
+#: The constants of C's math.h whose names no parameter would have.
+_C_CONSTANTS = {
+    **{"M_PI": "pi", "M_PI_2": "pi/2", "M_PI_4": "pi/4", "M_1_PI": "1/pi", "M_2_PI": "2/pi"},
+    **{"M_SQRT2": "sqrt(2)", "M_SQRT1_2": "sqrt(1/2)", "M_2_SQRTPI": "2/sqrt(pi)"},
+    **{"M_LN2": "ln(2)", "M_LN10": "ln(10)", "M_LOG2E": "1/ln(2)", "M_LOG10E": "1/ln(10)"},
+}
+#: What to do about a sign that is out of place.
+_ADVICE = {
+    **dict.fromkeys("!#%", " Remove any comment."),
+    **dict.fromkeys(":;", " Give one expression, without the statements around it."),
+    **dict.fromkeys("'′", " Write out a derivative, and rename a primed symbol."),
+    ",": " The decimal mark is a point, and nothing may follow the formula.",
+}
 
 
 class Grammar:
@@ -62,7 +75,8 @@ class Grammar:
             self._fail(f"an operator is missing between '{before}' and '{token}'; write * for a product.")
         if token == "=":
             self._fail("give only what stands to the right of '='.")
-        self._fail(f"{token!r} is out of place" + (f" after '{before}'." if before else " at the start."))
+        where = f"after '{before}'" if before else "at the start"
+        self._fail(f"{token!r} is out of place {where}.{_ADVICE.get(token, '')}")
 
     def _chain(self, kind: str, operators: Collection[str], operand: Callable[[], Tree]) -> Tree:
         signs, parts = [], [operand()]
@@ -146,7 +160,8 @@ class Grammar:
         arguments, counts = self._bracket(), self.functions[name.text.lower()][0]
         if len(arguments) not in counts:
             wanted = f"{counts[0]} argument{'s' * (counts[0] > 1)}"
-            self._fail(f"{name.text} takes {wanted}, not {len(arguments)}.", name)
+            base = " For another base, write log(x)/log(base)." * (name.text.lower() == "log")
+            self._fail(f"{name.text} takes {wanted}, not {len(arguments)}.{base}", name)
         return Tree("call", name.text.lower(), arguments)
 
     def _name(self) -> Tree:
@@ -155,10 +170,13 @@ class Grammar:
         if lower == "nan":
             self._fail("nan is not a number.", token)
         if is_planck_mass(name):
-            if name[0] == "m" and any(other.text.lower() == "pi" for other in self.tokens):
+            if name[0] == "m" and any(other.text.lower() in ("pi", "m_pi") for other in self.tokens):
                 self._not_reduced(token)
             self.is_literal = False
             return PLANCK_MASS
+        if name in _C_CONSTANTS:
+            self.is_literal = False
+            return Grammar(_C_CONSTANTS[name]).parse()
         if name == "e" or lower in ("pi", "inf", "infinity"):
             return Tree("constant", lower[:3])
         if self.field != "phi" and name == self.field:

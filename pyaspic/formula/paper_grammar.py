@@ -7,47 +7,85 @@ import math
 import re
 
 from ..errors import nearest
+from .braces import without_free_braces
 from .grammar import CLOSERS, PLANCK_MASS, Grammar, joined
-from .paper_tokens import Scanner, is_mathematica
+from .left_side import Role, field_named
+from .paper_tokens import Scanner, advice_on_function
+from .spellings import ABBREVIATIONS, SPECIAL_FUNCTIONS, TWO_LETTER_FUNCTIONS
 from .tokens import GREEK, Token, is_planck_mass
 from .tree import FUNCTIONS, Tree
 
-_OPENERS = (*CLOSERS, r"\frac", "√")
-#: Before a bracket, these are more often special functions than factors.
-_SPECIAL = ("J", "W", "H", "Gamma", "Theta", "theta")
+_OPENERS = (*CLOSERS, r"\frac", r"\sqrt", "√")
+_POWER = ("^", "**")
+_LOGARITHMS = ("ln", "log", "log10", "log2")
 
 
 class PaperGrammar(Grammar):
-    """Reads LaTeX, Mathematica, and text copied from a page."""
+    """Reads LaTeX, Mathematica, a line of a program, and text copied from a page."""
+
+    def __init__(self, text: str, field: str, role: Role) -> None:
+        super().__init__(text, field=field)
+        self.is_literal, self._in_bars, self._role = False, False, role
 
     def _scan(self) -> list[Token]:
         scanner = Scanner(self.text)
-        self.is_literal, self._in_bars = False, False
-        self._is_latex, self._is_mathematica = scanner.is_latex, is_mathematica(self.text)
-        return scanner.scan()
+        self._is_latex, self._is_mathematica = scanner.is_latex, scanner.is_mathematica
+        tokens = scanner.scan()
+        last = len(tokens) - 1
+        while last > 0 and tokens[last][:2] == ("group", "}"):
+            last -= 1
+        if last > 0 and tokens[last].text in (",", ".", ";"):  # the end of a sentence or a statement
+            del tokens[last]
+        return without_free_braces(tokens, self.text)
 
     def parse(self) -> Tree:
-        self._left_side()
-        fields: set[str] = set()
-        for token in self.tokens[self.position :]:
-            if token.text.lower() == "phi" or token.text == self.field:
-                fields.add(token.text + "'" * self.text.startswith(r"\varphi", token.start))
-                if len(fields) > 1:
-                    self._fail("this is a second field or a second spelling of it; use one.", token)
+        texts = [token.text for token in self.tokens]
+        if "=" in texts:
+            self.position = texts.index("=") + 1
+            if field := field_named(self.tokens[: self.position - 1], self._role, self.text):
+                self.field = "phi" if field.lower() == "phi" else field
+        self._check_names()
         tree = super().parse()
         masses = [token for token in self.tokens if is_planck_mass(token.text)]
         if masses and _has_root_of_pi(tree):
             self._not_reduced(masses[0])
+        if other := [mass for mass in masses if mass.text[0] != masses[0].text[0]]:
+            self._fail(
+                "this is a second Planck mass; write the one that is not reduced as sqrt(8*pi).", other[0]
+            )
         return tree
 
-    def _left_side(self) -> None:
-        """Pass over ``V =`` or ``V(chi) =``, which says what the field is called."""
-        texts = [token.text for token in self.tokens[:5]]
-        kinds = [token.kind for token in self.tokens[:3]]
-        if kinds[0] == "name" and texts[1] == "=":
-            self.position = 2
-        elif kinds[::2] == ["name", "name"] and texts[3:] == [CLOSERS.get(texts[1]), "="]:
-            self.position, self.field = 5, "phi" if texts[2].lower() == "phi" else texts[2]
+    def _is_field(self, token: Token) -> bool:
+        return token.text.lower() == "phi" or token.text == self.field
+
+    def _is_word(self, token: Token) -> bool:
+        """Whether `token` is a parameter of several letters, not counting its subscript."""
+        is_letter = len(_stem(token)) == 1 or _stem(token) in GREEK or token.spelling.startswith("\\")
+        return _is_symbol(token) and not (is_letter or self._is_field(token))
+
+    def _check_names(self) -> None:
+        """Refuse symbols that differ on the page and would get one name, and a function spelt in symbols."""
+        fields: set[str] = set()
+        spellings: dict[tuple[str, bool, bool], str] = {}
+        letters = ""
+        for token in self.tokens[self.position :]:
+            is_letter = token.kind == "name" and len(token.text) == 1
+            letters = letters + token.text if is_letter and self.text[token.start - 1] != "{" else ""
+            if spelt := [name for name in FUNCTIONS if letters.endswith(name)]:
+                self._fail(f"these letters may spell {spelt[0]}; join them, or write * for a product.", token)
+            if token.kind != "name" or not token.spelling or token.text.lower() in (*FUNCTIONS, "pi", "e"):
+                continue
+            # A command, a Greek letter and its name in Latin letters are three ways to type one symbol.
+            way = (token.text, token.spelling.startswith("\\"), token.spelling.isascii())
+            is_variant = spellings.setdefault(way, token.spelling) != token.spelling
+            if self._is_field(token):
+                fields.add(token.text)
+                if len(fields) > 1 or is_variant:
+                    self._fail("this is a second field or a second spelling of it; use one.", token)
+            if is_variant:
+                self._fail(f"this and another symbol would both be called {token.text}; rename one.", token)
+            if re.fullmatch("phi[2-9]", token.text) and not token.spelling.isascii():
+                self._fail("this digit may be a power or a subscript; write ^ or _ before it.", token)
 
     def _expression(self) -> Tree:
         outer, self._in_bars = self._in_bars, False
@@ -65,11 +103,14 @@ class PaperGrammar(Grammar):
         return opens or self._token.kind in ("name", "number")
 
     def _product(self) -> Tree:
+        head = self._head()
         signs, parts, divided = [], [self._signed()], False
         while self._next in ("*", "/") or self._is_factor:
             if self._is_factor:
-                self._check_factor()
-                if divided and not (is_planck_mass(self._next) or self._is_coefficient(parts)):
+                self._check_number()
+                self._check_function(head)
+                is_above = self._is_mathematica and self._token.spaced
+                if divided and not (is_above or is_planck_mass(self._next) or self._is_coefficient(parts)):
                     self._fail(
                         "this may be above or below the line; use brackets, as in a/(b*c), or write *."
                     )
@@ -77,9 +118,14 @@ class PaperGrammar(Grammar):
                 divided &= is_planck_mass(self._next)
             else:
                 signs.append(self._take())
-                divided = signs[-1] == "/" and not self._is_mathematica
+                divided = signs[-1] == "/"
+            head = self._head()
             parts.append(self._signed())
         return joined("product", signs, parts)
+
+    def _head(self) -> Token:
+        """The token that begins the next factor, after any sign."""
+        return next(token for token in self.tokens[self.position :] if token.text not in ("+", "-"))
 
     def _is_coefficient(self, parts: list[Tree]) -> bool:
         """Whether a fraction leads a term of the whole formula, as in ``1/2 m^2 phi^2``."""
@@ -89,32 +135,73 @@ class PaperGrammar(Grammar):
         is_apart = self._token.spaced and not self._is_latex and self._next.lower() != "pi"
         return is_number and is_apart and self.depth == 0 and not has_field
 
-    def _check_factor(self) -> None:
-        """Refuse a factor without a sign before it, if something other than a product may be meant."""
+    def _check_number(self) -> None:
+        """Refuse a factor without a sign before it that may belong to a number, or be an equation's label."""
         before, token, *after = self.tokens[self.position - 1 : self.position + 3]
-        alone = after[0] if len(after) == 2 and after[1].text == CLOSERS.get(token.text) else None
-        is_exponent = token.text in ("e", "E", "d", "D") and not token.spaced and after[0].text != "^"
-        if token.kind == "number" or (
-            before.kind == "number" and (is_exponent or (alone and alone.kind == "number"))
-        ):
+        if token.kind == "number":
             self._unexpected()
-        is_raised = self.tokens[max(self.position - 2, 0)].text in ("^", "**")
-        if before.kind == "name" and token.text in CLOSERS and not is_raised:
-            stem = re.sub(r"_.*|[0-9]+$", "", before.text)
-            is_symbol = (len(stem) == 1 or stem in GREEK or is_planck_mass(stem)) and stem not in _SPECIAL
-            if (
-                (alone and (alone.text.lower() == "phi" or alone.text == self.field))
-                or (self._is_mathematica and token.text == "[")
-                or not (is_symbol or token.spaced)
-            ):
-                hint = nearest(before.text, FUNCTIONS) if len(stem) > 1 else ""
-                product = f"for a product write {before.text}*(...)"
-                self._fail(f"{before.text} is not a known function; {product}.{hint}", before)
+        if before.kind == "number" and token.kind == "name" and after[0].text not in _POWER:
+            is_exponent = re.fullmatch("[deqDEQ][0-9]+", token.text) or (
+                token.text in ("e", "E", "d", "D") and not token.spaced
+            )
+            is_real = not (before.text.isdigit() or token.spaced)
+            is_suffix = is_real and (token.text in ("f", "F", "l", "L") or self._is_word(token))
+            if is_exponent or (is_suffix and not self._is_latex):
+                self._fail(f"'{token.text}' may be a part of the number; drop it, or write * for a product.")
+        if before.kind != "name" and self._holds_one("number"):
+            self._unexpected()
+
+    def _holds_one(self, *kinds: str) -> bool:
+        """Whether the next token opens a bracket around a single token of one of these kinds."""
+        opener, *rest = self.tokens[self.position : self.position + 3]
+        return len(rest) == 2 and rest[0].kind in kinds and rest[1].text == CLOSERS.get(opener.text)
+
+    def _check_function(self, name: Token) -> None:
+        """Refuse a factor without a sign before it, if the `name` before it may be a function of it.
+
+        Any word may be a function. So may a letter, before a bracket that a product would not need.
+        """
+        if not _is_symbol(name):
+            return
+        is_word = self._is_word(name)
+        is_bracket = self._next in CLOSERS and self._token.kind != "group"
+        if self._is_mathematica:
+            is_split = is_word and (name.text + self._next).lower() in FUNCTIONS
+            may_be_function = (
+                is_split or self._next == "[" or (is_bracket and is_word and not self._token.spaced)
+            )
+        elif is_word or not is_bracket:
+            may_be_function = is_word
+        else:
+            is_apart = re.search(r"\\[,;: ]|~", self._token.gap) if self._is_latex else self._token.spaced
+            is_product = is_apart or self._is_field(name) or self._is_bracket_needed()
+            is_special = _stem(name) in SPECIAL_FUNCTIONS and (self._is_latex or not is_apart)
+            may_be_function = is_special or not is_product or self._holds_one("name", "number")
+        if may_be_function:
+            if name.text in ABBREVIATIONS or name.text in TWO_LETTER_FUNCTIONS:
+                self._fail(f"{name.text} may be a function. {advice_on_function(name.text)}", name)
+            hint = nearest(name.text, FUNCTIONS) if is_word else ""
+            self._fail(
+                f"{name.text} is not a known function; for a product write {name.text}*(...).{hint}", name
+            )
+
+    def _is_bracket_needed(self) -> bool:
+        """Whether the bracket that opens here holds a sum or is raised to a power, or is never closed."""
+        depth = 0
+        for index in range(self.position, len(self.tokens) - 1):
+            text = self.tokens[index].text
+            depth += (text in CLOSERS) - (text in CLOSERS.values())
+            if depth == 0:
+                return self.tokens[index + 1].text in _POWER
+            if depth == 1 and text in ("+", "-") and index > self.position + 1:
+                return True
+        return True
 
     def _raised(self, base: Tree) -> Tree:
         first, is_exponential = self._token, base == Tree("constant", "e")
         tree = super()._raised(base)
-        if first.text not in CLOSERS and self._is_factor and not self._is_mathematica:
+        is_settled = first.text in CLOSERS or (self._is_mathematica and self._token.spaced)
+        if self._is_factor and not is_settled:
             # The 2 of phi^2n is followed by a lone letter; that of f^2m^2 or m^2\phi^2 is not.
             is_lone = len(self._next) == 1 and self.tokens[self.position + 1].text != "^"
             if (
@@ -129,6 +216,12 @@ class PaperGrammar(Grammar):
         if self._next == r"\frac":
             self._take()
             return joined("product", "/", [self._nested(self._atom), self._nested(self._atom)])
+        if self._next == r"\sqrt":
+            self._take()
+            if self._next != "[":
+                return Tree("call", "sqrt", (self._nested(self._atom),))
+            exponent = joined("product", "/", [Tree("number", "1"), self._nested(self._atom)])
+            return Tree("pow", parts=(self._nested(self._atom), exponent))
         if self._next == "√":
             self._take()
             is_bare, tree = self._next not in _OPENERS, Tree("call", "sqrt", (self._nested(self._atom),))
@@ -138,8 +231,17 @@ class PaperGrammar(Grammar):
             return tree
         if self._next == "|":
             return self._absolute_value()
+        if self._next == "Rational" and self.tokens[self.position + 1].text in CLOSERS:  # SymPy, Mathematica
+            name = self._token
+            self._take()
+            if len(parts := self._bracket()) != 2:
+                self._fail(f"Rational takes 2 arguments, not {len(parts)}.", name)
+            return joined("product", "/", parts)
+        is_exponent = self.tokens[self.position - 1].text in _POWER
         tree = super()._atom()
-        if self._next == "!" and tree.text.isdigit() and float(tree.text) <= 20:
+        # After a space or an exponent, '!' more likely begins a comment of Fortran.
+        is_factorial = self._next == "!" and not is_exponent and (self._is_latex or not self._token.spaced)
+        if is_factorial and tree.text.isdigit() and float(tree.text) <= 20:
             self._take()
             return Tree("number", str(math.factorial(int(tree.text))))
         return tree
@@ -155,35 +257,56 @@ class PaperGrammar(Grammar):
         return Tree("call", "abs", (inside,))
 
     def _call(self) -> Tree:
-        name = self._token
-        function, is_command = self._take().lower(), self.text.startswith("\\", name.start)
-        if function == "sqrt" and is_command:
-            if self._next != "[":
-                return Tree("call", "sqrt", (self._nested(self._atom),))
-            exponent = joined("product", "/", [Tree("number", "1"), self._nested(self._atom)])
-            return Tree("pow", parts=(self._nested(self._atom), exponent))
+        name, function = self._token, self._take().lower()
         power = None
-        if self._next in ("^", "**"):
+        if self._next in _POWER:
+            if function == "exp":
+                self._fail("this may be the argument of exp or a power of it; write exp(...).")
             self._take()
             first, power = self._token, self._nested(self._atom)
             if power.kind == "neg" and power.parts[0].text == "1":
                 self._fail(f"this may be the inverse function; write arc{function} or 1/{function}.", first)
+        is_bracketed = self._next in CLOSERS and self._token.kind != "group"
         if self._next in CLOSERS or self.functions[function][0] != (1,) or not self._is_factor:
             tree = self._applied(name)
-            if self._next == "^" and is_command and function in ("ln", "log", "exp"):
-                self._fail(f"this power may be of the argument or of {function}; add brackets.")
         else:
             tree = Tree("call", function, (self._nested(self._atom),))
-            if self._next in ("^", "**", "/") or (self._is_factor and self._next.lower() not in FUNCTIONS):
-                self._fail(f"this may be a part of the argument of {function}; put the argument in brackets.")
+        if not is_bracketed and self._may_continue(tree):
+            self._fail(f"this may be a part of the argument of {function}; put the argument in brackets.")
+        # A program raises the function's value to a power; on a page, ln(x)^2 is often ln(x^2).
+        is_typeset = self._is_latex or self._token.spelling
+        if self._next == "^" and is_typeset and function in (*_LOGARITHMS, "exp"):
+            self._fail(f"this power may be of the argument or of {function}; add brackets.")
         return tree if power is None else Tree("pow", parts=(tree, power))
 
+    def _may_continue(self, call: Tree) -> bool:
+        """Whether what comes next may belong to the argument of `call`, which has no brackets."""
+        following = self.tokens[self.position + (self._next == "*")].text.lower()
+        if following in FUNCTIONS and following != "sqrt":
+            # sin x cos x is a product, but cos w ln(phi) is likely an oscillation in ln(phi).
+            return following in _LOGARITHMS and "phi" not in call.names()
+        return self._next in (*_POWER, "/", "*") or self._is_factor
+
     def _name(self) -> Tree:
-        is_raised = self.tokens[self.position + 1].text in ("^", "**")
-        if self._next == "E" and (self._is_mathematica or (is_raised and not self._is_latex)):
+        token, is_raised = self._token, self.tokens[self.position + 1].text in _POWER
+        if token.text == "E" and (self._is_mathematica or (is_raised and not self._is_latex)):
             self._take()
             return Tree("constant", "e")
-        return super()._name()
+        tree = super()._name()
+        is_lone_e = token.text == "e" and "." not in token.spelling and not self._is_latex
+        if is_lone_e and (self._next == "-" or self._is_factor):
+            self._fail("this may be an exponent that was lowered in copying; write e^(...), or exp(1) for e.")
+        return tree
+
+
+def _is_symbol(token: Token) -> bool:
+    """Whether `token` is the field or a parameter, and not a function or a constant."""
+    is_constant = token.text == "e" or token.text.lower() == "pi" or is_planck_mass(token.text)
+    return token.kind == "name" and not is_constant and token.text.lower() not in FUNCTIONS
+
+
+def _stem(name: Token) -> str:
+    return re.sub(r"_.*|[0-9]+$", "", name.text)
 
 
 def _has_root_of_pi(tree: Tree, is_under_root: bool = False) -> bool:

@@ -1,164 +1,281 @@
-"""The words of LaTeX, of Mathematica, and of text copied from a typeset page."""
+"""The words of LaTeX, of Mathematica, of programs, and of text copied from a typeset page."""
 
 import re
 import unicodedata
+from typing import NoReturn
 
-from .tokens import (
-    DECIMAL,
-    GREEK,
-    GREEK_LETTER,
-    SUPERSCRIPTS,
-    TYPOGRAPHY,
-    FormulaError,
-    Token,
-    greek_name,
-    is_planck_mass,
-)
+from . import spellings
+from .tokens import DECIMAL, GREEK, GREEK_LETTER, TYPOGRAPHY, FormulaError, Token, greek_name, is_planck_mass
 from .tree import FUNCTIONS
 
-_FONT = r"\\(?:math(?:rm|it|sf|cal|normal)|text(?:rm|it|normal)?|operatorname|mbox)"
-_SILENT = re.compile(
-    r"(?:[\s~$&\u200b\u2060-\u2062]|\\[,;:!\s\\()\]]|\\\[(?![A-Z][A-Za-z]+\])|_(?=\])"
-    r"|\\(?:label|tag|begin|end|hspace)\*?\{[^{}]*\}"
-    r"|\\(?:left|right|[bB]igg?[lr]?|q?quad|displaystyle|textstyle|nonumber|rm)(?![A-Za-z]))*"
+_NAMED_CHARACTER = r"\\\[[A-Z][A-Za-z]+\]"
+_UPRIGHT = r"\\(?:math(?:rm|it|sf|normal|op)|text(?:rm|it|normal|up)?|operatorname|[mh]box|rm|it)(?![A-Za-z])"
+_ORNATE = r"\\(?:math(?:cal|scr|frak|bb|bf)|boldsymbol|bm|cal|bf)(?![A-Za-z])"
+_LAYOUT = (
+    r"[\s~$&\u200b\u2060-\u2062]|%[ \t\r]*\n|\\\\\[[0-9.]+(?:pt|mm|cm|e[mx])\]|\\[,;:!>\s\\()\]]"
+    rf"|(?!{_NAMED_CHARACTER})\\\[|\\(?:label|tag|hspace)\*?\s*\{{[^{{}}]*\}}"
+    r"|\\(?:begin|end)\s*\{(?:equation|align|aligned|eqnarray|gather|multline|split|displaymath|math)\*?\}"
+    r"|\\(?:left|right|[bB]igg?[lr]?)(?:\.|(?![A-Za-z]))"
+    r"|\\(?:q?quad|(?:display|text|script|scriptscript)style|nonumber|notag|nolimits|mathopen|mathclose)"
+    r"(?![A-Za-z])"
 )
-_NUMBER = re.compile(rf"{DECIMAL}(?:(?:[eE]|\*\^)[-+]?[0-9]+)?")
-_RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|[ⁿᵖᵏ]")
-_SYMBOL = rf"\\\[[A-Za-z]+\]|\\[A-Za-z]+|{GREEK_LETTER}[0-9]*|[A-Za-z][A-Za-z0-9]*"
+_GAP = re.compile(rf"(?:{_LAYOUT})*")
+_FONT = re.compile(rf"{_UPRIGHT}|(?P<ornate>{_ORNATE})")
+#: What makes a name an argument in Mathematica's ``V[x_, a_?NumericQ] :=``.
+_PATTERN = r"_(?:\?[A-Za-z]+|Real)?(?=\s*(?:,[^()]*)?\]\s*:?=)"
+_NUMBER = re.compile(
+    rf"(?P<digits>{DECIMAL})(?:`[0-9.]*)?(?:(?P<mark>[eEdDqQ]|\*\^)(?P<exponent>[-+]?[0-9]+))?"
+    r"(?P<kind>_(?:[A-Za-z][A-Za-z0-9_]*|(?:4|8|16)(?![0-9_])))?"
+)
+_SYMBOL = rf"{_NAMED_CHARACTER}[0-9]*|\\[A-Za-z]+|{GREEK_LETTER}[0-9]*|[A-Za-z][A-Za-z0-9]*"
 _WORD = re.compile(
-    rf"Subscript\[\s*(?P<base>{_SYMBOL})\s*,\s*(?P<index>{_SYMBOL}|[0-9]+)\s*\]"
-    rf"|(?:{_FONT}\s*\{{|\{{\\rm\s)\s*(?P<upright>[A-Za-z][A-Za-z0-9]*)\s*\}}|(?P<symbol>{_SYMBOL})"
+    rf"Subscript\[\s*(?P<base>{_SYMBOL})\s*,\s*\"?(?P<index>{_SYMBOL}|[0-9]+)\"?\s*\]"
+    r"|(?P<module>[A-Za-z]+(?:\.[a-z]+)?)(?:\.|::)(?P<member>[A-Za-z][A-Za-z0-9_]*)"
+    rf"|(?P<symbol>{_SYMBOL})"
 )
-_GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"
-_SUBSCRIPT = re.compile(
-    rf"(?P<raised>\^(?:{_GROUP}|[A-Za-z0-9]))?_(?P<index>(?:{_FONT})?{_GROUP}|\\[A-Za-z]+|{GREEK_LETTER}|\*"
-    r"|[0-9]+|[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*)|(?P<lowered>[₀-₉]+)"
+_INDEX = re.compile(
+    rf"\s*(?:(?:{_UPRIGHT}|{_ORNATE})\s*)?(?P<index>\{{|\\[A-Za-z]+|{GREEK_LETTER}|\*|[0-9]+"
+    r"|(?P<letters>[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*))"
 )
-_SIGN = re.compile(r"\*\*|:=|\\[{}|]|.", re.DOTALL)
-_SIGNS = {
-    **dict.fromkeys((r"\cdot", r"\times", r"\ast"), "*"),
-    **dict.fromkeys((r"\frac", r"\dfrac", r"\tfrac", r"\cfrac"), r"\frac"),
-    **dict.fromkeys((r"\simeq", r"\approx", r"\equiv", r"\propto", ":=", "≃", "≈", "≡", "∝"), "="),
-    **dict.fromkeys((r"\vert", r"\lvert", r"\rvert", r"\|"), "|"),
-    **{r"\{": "{", r"\}": "}", r"\lbrack": "[", r"\rbrack": "]", r"\div": "/", r"\over": r"\over"},
-}
-_ALIASES = {"infty": "inf", "ExponentialE": "e", "Power": "pow", "log_10": "log10", "log_2": "log2"}
+_RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿᵖᵏᵐ]+")
+_LOWERED = re.compile("[₀-₉ₐₑₒₓₕ-ₜ]+")
+_SIGN = re.compile(r"\*\*|[:=]=|\.[*/^]|\\[{}|]|.", re.DOTALL)
 _FRACTIONS = {"½": "12", "⅓": "13", "⅔": "23", "¼": "14", "¾": "34"}
-_LOOKALIKES = str.maketrans("—‐‑∗∙∕⁄\u2212", "---**//-")
-
-
-def is_mathematica(text: str) -> bool:
-    """Whether `text` has one of Mathematica's named characters, or a function as it writes them."""
-    return re.search(r"\\\[[A-Z][A-Za-z]+\]|(?<![\\A-Za-z])[A-Z][A-Za-z]{2,}\[", text) is not None
+_LOOKALIKES = str.maketrans("—‐‑∗∙∕⁄", "---**//")
 
 
 class Scanner:
-    """Turns a text into the tokens of plain notation, and the signs \\frac, \\over, √, |, ! and =."""
+    r"""Turns a text into the tokens of plain notation, and the signs \frac, \sqrt, \over, √, |, ! and =.
+
+    A subscript becomes a part of its name. The braces of LaTeX, which print nothing, have the kind "group".
+    """
 
     def __init__(self, text: str) -> None:
         self.typed = text
         # Each character stays one character, so that an error can point into what was typed.
-        self.text = "".join(map(_upright, text)).translate(TYPOGRAPHY).translate(_LOOKALIKES)
-        self.is_latex = not is_mathematica(text) and re.search(r"\\[A-Za-z]|[_^]\{", text) is not None
+        self.text = "".join(map(_ordinary, text)).translate(TYPOGRAPHY).translate(_LOOKALIKES)
+        calls = re.findall(r"(?<![A-Za-z])([A-Z][A-Za-z0-9]+)\[", text)
+        self.is_latex = re.search(r"\\[A-Za-z,;!]|[_^]\s*\{|\}\s*_", text) is not None
+        self.is_mathematica = not self.is_latex and (
+            re.search(f"{_NAMED_CHARACTER}|{_PATTERN}", text) is not None
+            or any(name.lower() in (*FUNCTIONS, "power", "subscript") for name in calls)
+        )
         self.tokens: list[Token] = []
-        self._jumps: dict[int, int] = {}
-        self._spaced = False
+        self._gap, self._font = "", ""
+        self._last_symbol_end = -1
 
     def scan(self) -> list[Token]:
         at = 0
         while True:
-            at = self._jumps.get(at, at)
-            silent = _SILENT.match(self.text, at)
-            assert silent
-            self._spaced = re.search(r"[\s~]|\\[,;:]|quad", silent[0]) is not None
-            if silent.end() >= len(self.text):
-                break
-            at = self._token(silent.end())
-        if len(self.tokens) > 1 and self.tokens[-1].text in ",.;":  # the sentence's punctuation
-            self.tokens.pop()
-        return self.tokens
+            gap = _GAP.match(self.text, at)
+            assert gap
+            self._gap += gap[0]
+            if gap.end() >= len(self.text):
+                return self.tokens
+            at = self._read(gap.end())
 
-    def _add(self, kind: str, text: str, start: int) -> None:
-        self.tokens.append(Token(kind, text, start, self._spaced))
-        self._spaced = False
+    def _fail(self, at: int, problem: str) -> NoReturn:
+        raise FormulaError.at(self.typed, at, problem)
 
-    def _token(self, at: int) -> int:
+    def _add(self, kind: str, text: str, start: int, spelling: str = "") -> None:
+        self.tokens.append(Token(kind, text, start, self._gap, spelling))
+        self._gap = ""
+        if (kind, text) != ("group", "{"):
+            self._font = ""
+
+    def _before(self, count: int) -> Token:
+        """The token that stands `count` places back, or an empty one before the start."""
+        return self.tokens[-count] if count <= len(self.tokens) else Token("end", "", 0)
+
+    def _read(self, at: int) -> int:
         """Add what begins `at`, and return where it ends."""
         letter = self.text[at]
-        if letter in "0123456789" and r"\frac" in self._awaiting_digit():
-            self._add("number", letter, at)
-        elif number := _NUMBER.match(self.text, at):
-            self._add("number", number[0].replace("*^", "e"), at)
-            return number.end()
-        elif raised := _RAISED.match(self.text, at):
-            power = unicodedata.normalize("NFKC", raised[0].translate(SUPERSCRIPTS))
-            for text in ("^", "{", *re.findall(r"\w+|-", power), "}"):
+        if font := _FONT.match(self.text, at):
+            self._font = font["ornate"] or "upright"
+            return font.end()
+        if number := _NUMBER.match(self.text, at):
+            return self._number(number)
+        if raised := _RAISED.match(self.text, at):
+            self._add("sign", "^", at, raised[0])
+            power = unicodedata.normalize("NFKC", raised[0]).translate(TYPOGRAPHY)
+            for text in ("(", *re.findall(r"[0-9]+|.", power), ")"):
                 self._add("number" if text.isdigit() else "name" if text.isalpha() else "sign", text, at)
             return raised.end()
-        elif letter in _FRACTIONS:
+        if lowered := _LOWERED.match(self.text, at):
+            self._attach(unicodedata.normalize("NFKC", lowered[0]), at)
+            return lowered.end()
+        if letter == "_":
+            return self._underscore(at)
+        if letter in _FRACTIONS:
             for text in (r"\frac", *_FRACTIONS[letter]):
                 self._add("number" if text.isdigit() else "sign", text, at)
         elif letter == "∞":
             self._add("name", "inf", at)
-        elif (word := _WORD.match(self.text, at)) and word[0] not in _SIGNS:
+        elif letter in "{}" and self.is_latex:
+            self._brace(letter, at)
+        elif (word := _WORD.match(self.text, at)) and word[0] not in spellings.SIGNS:
             return self._word(word)
         else:
             sign = word or _SIGN.match(self.text, at)
             assert sign
-            self._add("sign", _SIGNS.get(sign[0], sign[0]), at)
+            self._add("sign", spellings.SIGNS.get(sign[0], sign[0]), at)
             return sign.end()
         return at + 1
 
-    def _awaiting_digit(self) -> list[str]:
-        """The last tokens, of which one is \\frac if a single digit is its argument, as in \\frac12."""
-        return [
-            token.text
-            for token in self.tokens[-2 if self.tokens and self.tokens[-1].kind == "number" else -1 :]
-        ]
+    def _number(self, number: re.Match[str]) -> int:
+        at, digits, mark = number.start(), number["digits"], number["mark"] or ""
+        last = self._before(1)
+        if digits[0] != "." and self._before(2 if last.kind == "number" else 1).text == r"\frac":
+            self._add("number", digits[0], at)  # \frac12
+            return at + 1
+        # Without a decimal point, 2q-1 is a difference, and so is 2d-1 in LaTeX.
+        if "." not in digits and mark.lower() in (("q", "d") if self.is_latex else ("q",)):
+            self._add("number", digits, at)
+            return number.end("digits")
+        self._add("number", digits + (f"e{number['exponent']}" if mark else ""), at)
+        # Only a real number has a kind, as in 1.0_dp; what follows the 2 of M^2_P is a subscript.
+        return number.start("kind") if number["kind"] and not (mark or "." in digits) else number.end()
+
+    def _brace(self, brace: str, at: int) -> None:
+        """Add a brace of LaTeX. A pair that holds nothing, or one name that is no exponent, is left out."""
+        held = int(self._before(1).kind == "name")
+        opener, before = self._before(held + 1), self._before(held + 2)
+        if brace == "}" and opener[:2] == ("group", "{") and before.text != "^":
+            del self.tokens[-held - 1]
+            self._font = ""
+            if held:
+                self.tokens[-1] = self.tokens[-1]._replace(gap=opener.gap)
+        else:
+            self._add("group", brace, at)
 
     def _word(self, word: re.Match[str]) -> int:
         at, end = word.span()
-        name = self._spelt(word["base"] or word["upright"] or word["symbol"], at)
+        if word["module"]:
+            self._add("name", self._member(word["module"], word["member"], at), at, word[0])
+            return end
+        if self.is_mathematica and word["symbol"] and at == self._last_symbol_end:
+            self._fail(
+                at,
+                "Mathematica takes letters side by side for one name. Put a space here for a product, or "
+                "write the name in Latin letters.",
+            )
+        self._last_symbol_end = end if word["symbol"] else -1
+        symbol = word["base"] or word["symbol"]
+        name = self._spelt(symbol, at)
+        if self._font == "upright":
+            name = spellings.ABBREVIATIONS.get(name.lower(), name) if name[1:].islower() else name
+        if self.text[end:].lstrip().startswith(("(", "[")):
+            name = spellings.CALLS.get(name.lower(), name)
         is_known = name in GREEK or name.lower() in FUNCTIONS or is_planck_mass(name)
-        if self.is_latex and re.fullmatch("[A-Za-z]{2}", word[0]) and not is_known:
-            self._add("name", name[0], at)  # in LaTeX, two letters are two symbols
-            return at + 1
-        index = word["index"]
-        if not index and (below := _SUBSCRIPT.match(self.text, end)):
-            index = below["index"] or unicodedata.normalize("NFKC", below["lowered"])
-            if below["raised"]:  # M^2_P: the power is read next, and its subscript is then passed over
-                self._jumps[below.end("raised")] = below.end()
-            else:
-                end = below.end()
-        name += f"_{self._index(index, at)}" if index else ""
-        self._add("name", _ALIASES.get(name, name), at)
+        if (
+            self.is_latex
+            and re.fullmatch("[A-Za-z]{2}", symbol)
+            and not (is_known or self._font == "upright")
+        ):
+            if name in spellings.TWO_LETTER_FUNCTIONS:
+                self._fail(at, f"this may be a function or a product. {advice_on_function(name)}")
+            name, symbol, end = name[0], name[0], at + 1  # in LaTeX, two letters are two symbols
+        if symbol in (r"\Pi", r"\[CapitalPi]", "Π"):
+            self._fail(at, "a capital Pi would be read as the number pi; give it another name.")
+        ornament = "" if self._font == "upright" else self._font
+        typed = symbol if symbol.isascii() else self.typed[at:end]
+        self._add("name", name, at, f"{typed} {ornament}".strip())
+        if word["index"]:
+            self._attach(self._index(word["index"], at), at)
         return end
 
-    def _index(self, index: str, at: int) -> str:
-        bare = re.sub(rf"{_FONT}|\\(?:rm|it)(?![A-Za-z])|\\[,;!]|[{{}}\s]", " ", index)
-        bare = re.sub(r"\*|\\ast|\\star", " star ", bare)
-        spelt = re.sub(_SYMBOL, lambda symbol: self._spelt(symbol[0], at), bare).replace(" ", "")
-        if not re.fullmatch("[A-Za-z0-9_]+", spelt):
-            raise FormulaError.at(self.typed, at, "a subscript may hold only letters and digits.")
-        return spelt
+    def _member(self, module: str, member: str, at: int) -> str:
+        """The function or constant that a program calls ``module.member``."""
+        name = spellings.CALLS.get(member.lower(), member.lower())
+        if module not in spellings.MODULES:
+            self._fail(at, f"{module} is not a known module; write {member} alone, or * for a product.")
+        if member == "Rational":
+            return member
+        if name not in FUNCTIONS and name not in spellings.MODULE_CONSTANTS:
+            self._fail(at, f"{module}.{member} is not known; write out what it stands for.")
+        return spellings.MODULE_CONSTANTS.get(name, name)
 
     def _spelt(self, symbol: str, at: int) -> str:
+        """The name in plain notation of a word, a Greek letter, a command or a named character."""
         if re.match(GREEK_LETTER, symbol):
             return greek_name(symbol[0]) + symbol[1:]
         if not symbol.startswith("\\"):
             return symbol
-        name = symbol.strip("\\[]")
-        if name in _ALIASES:
-            return _ALIASES[name]
+        if symbol in spellings.COMMANDS:
+            return spellings.COMMANDS[symbol]
+        name, _, digits = symbol.lstrip("\\[").partition("]")
         if symbol.startswith("\\["):
             name = name[7:] if name.startswith("Capital") else name.removeprefix("Curly").lower()
-        name = name.removeprefix("var")
-        if name in GREEK or name.lower() in (*FUNCTIONS, "infinity") or is_planck_mass(name):
-            return name
-        raise FormulaError.at(self.typed, at, f"{symbol[:40]} is not known; write out what it stands for.")
+        name = spellings.ABBREVIATIONS.get(name, name)
+        if (letter := re.sub("^(var|up)(?!silon)", "", name)) in GREEK:
+            return letter + digits
+        if not (name.lower() in FUNCTIONS or is_planck_mass(name)):
+            self._fail(at, f"{symbol[:40]} is not known; write out what it stands for.")
+        return name
+
+    def _underscore(self, at: int) -> int:
+        """Read a subscript, the mark of an argument in Mathematica, or the end of Python's ``lambda_``."""
+        if self.is_mathematica and (pattern := re.compile(_PATTERN).match(self.text, at)):
+            return pattern.end()
+        if not self.is_latex and re.match(r"_(\*\s*[*(\w.]|\s*([-+/),]|$)|\s+\*)", self.text[at:]):
+            self._attach("", at)
+            return at + 1
+        found = _INDEX.match(self.text, at + 1)
+        if not found:
+            self._fail(at, "'_' is out of place, since no subscript follows it.")
+        start, end = found.span("index")
+        depth = int(found["index"] == "{")
+        while depth:
+            if end == len(self.text):
+                self._fail(start, "this '{' has no matching '}'.")
+            depth += (self.text[end] == "{") - (self.text[end] == "}")
+            end += 1
+        name = self._attach(self._index(self.text[start:end], at), at)
+        if self.is_latex and len(found["letters"] or "") > 1 and not is_planck_mass(name):
+            self._fail(start, "LaTeX lowers only the first of these letters; put the subscript in braces.")
+        return end
+
+    def _index(self, index: str, at: int) -> str:
+        bare = re.sub(rf"{_UPRIGHT}|{_ORNATE}|{_LAYOUT}|[{{}}]", " ", index)
+        bare = re.sub(r"\*|\\ast|\\star|⋆", " star ", bare)
+        spelt = re.sub(_SYMBOL, lambda symbol: self._spelt(symbol[0], at), bare).replace(" ", "").strip("_")
+        if not re.fullmatch("[A-Za-z0-9_]+", spelt):
+            self._fail(at, "a subscript may hold only letters and digits.")
+        return spelt
+
+    def _attach(self, index: str, at: int) -> str:
+        """Join a subscript to its name, which may stand before a power, as in M^2_P. Return the new name."""
+        back = 1
+        if self._before(1).text in ("}", ")"):
+            depth = 1
+            while depth and back < len(self.tokens):
+                back += 1
+                depth += (self._before(back).text in ("}", ")")) - (self._before(back).text in ("{", "("))
+        is_after_power = self._before(back + 1).text == "^" and (
+            self.is_latex or self._before(1).kind != "name"
+        )
+        back = back + 2 if is_after_power else 1
+        base = self._before(back)
+        if base.kind != "name":
+            self._fail(at, "'_' is out of place, since only a name can have a subscript.")
+        name = f"{base.text}_{index}"
+        name = spellings.LOGARITHMS.get(name.lower(), name)
+        if self.is_latex and base.text.lower() in FUNCTIONS and name not in FUNCTIONS:
+            self._fail(
+                base.start, "the only functions with a subscript are log_e, log_2 and log_10; write it out."
+            )
+        self.tokens[-back] = base._replace(text=name)
+        self._gap = ""
+        return name
 
 
-def _upright(character: str) -> str:
+def advice_on_function(name: str) -> str:
+    """What to type in place of `name`, if it may be a function that plain notation does not call so."""
+    meant = spellings.ABBREVIATIONS.get(name) or {"lg": "log10", "lb": "log2"}.get(name)
+    return f"For the function write {meant or 'out what it stands for'}; for a product write *."
+
+
+def _ordinary(character: str) -> str:
     """The ordinary letter or digit for one in a mathematical font, or for a variant of a Greek one."""
     if character in "ℎℯⅇϵϑϱ∆\u2126" or "\U0001d400" <= character <= "\U0001d7ff":
         return unicodedata.normalize("NFKC", character).replace("∆", "Δ")[0]

@@ -62,12 +62,21 @@ class FormulaError(InputError):
 
 
 class Token(NamedTuple):
-    """`kind` is "number", "name", "sign" or "end". `spaced` says whether a space stands before it."""
+    """`kind` is "number", "name", "sign", "group" or "end", and `start` is its index in the formula.
+
+    `gap` is the space and layout before it. `spelling` is what was typed, where `text` does not tell.
+    """
 
     kind: str
     text: str
     start: int
-    spaced: bool = False
+    gap: str = ""
+    spelling: str = ""
+
+    @property
+    def spaced(self) -> bool:
+        """Whether a space stands before it."""
+        return re.search(r"[\s~]|\\[,;:]|quad", self.gap) is not None
 
 
 def is_planck_mass(name: str) -> bool:

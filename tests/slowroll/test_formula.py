@@ -52,7 +52,7 @@ def test_what_people_type(text, value):
         ("1e999", "too large"),
         ("nan", "not a number"),
         ("phi < 1", "out of place"),
-        ("np.exp(phi)", "out of place"),
+        ("os.system(phi)", "not a known module"),
         ("__import__('os')", "out of place"),
         ("1+" * MAX_LENGTH + "1", "limit is 2,000"),
         ("(" * (MAX_NESTING + 1) + "1" + ")" * (MAX_NESTING + 1), "nested"),

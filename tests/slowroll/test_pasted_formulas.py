@@ -11,6 +11,15 @@ from pipelines.priors import parse_assignment
 from pipelines.runtime.errors import PipelineError
 from pyaspic.formula import FormulaError, parse
 
+
+def reading_of(text):
+    """How a formula is read, or why it is refused."""
+    try:
+        return parse(text).text
+    except pyaspic.InputError as error:
+        return str(error)
+
+
 # The catalogue's model and its parameters, the potential as printed, and the range of the field.
 PRINTED = [
     ("HI", {}, r"V(\phi) = M^4 \left(1 - e^{-\sqrt{2/3}\,\phi/M_{\rm Pl}}\right)^2", "0:inf"),
@@ -72,10 +81,43 @@ def test_a_potential_as_printed_gives_the_catalogues_values(name, parameters, te
         (r"\log_{10}\phi_* \sin x", "log10(phi_star)*sin(x)"),
         ("M_pl^2/phi^2 + Mpl", "1/phi^2 + 1"),
         ("ab^{2}*E^phi", "ab^{2}*E^phi"),
+        ("0.75d0*M**2*phi", "0.75e0*M^2*phi"),
+        (
+            "1d-3 + 1.D+2*phi + 2.5_dp + 1e-2_real64 + 3._8 + 1.0q0",
+            "1e-3 + 1.e+2*phi + 2.5 + 1e-2 + 3. + 1.0e0",
+        ),
+        ("V = v0*DEXP(-dsqrt(2.d0)*phi) &\n  & + alog(dabs(phi))", "v0*exp(-sqrt(2.e0)*phi) + log(abs(phi))"),
+        ("V = std::pow(fabs(phi), 2)*cosf(M_PI*phi);", "pow(abs(phi), 2)*cos(pi*phi)"),
+        ("M_SQRT2*phi", "sqrt(2)*phi"),
+        (
+            "lambda_*np.exp(-phi**n_s/np.pi) + np.power(math.e - 1, 2)",
+            "lambda_*exp(-phi^n_s/pi) + pow(e - 1, 2)",
+        ),
+        ("sp.Rational(3, 4)*phi.^2", "3/4*phi^2"),
+        (r"V=\log_{e}\phi", "ln(phi)"),
+        (r"\log^2_{e}\phi + \log _2 \phi", "ln(phi)^2 + log2(phi)"),
+        (r"\lambda\,{\rm th}^2\phi", "lambda*tanh(phi)^2"),
+        (
+            r"\mathop{\rm ch}\nolimits\phi + \operatorname{arctg}\phi + \sh\phi",
+            "cosh(phi) + atan(phi) + sinh(phi)",
+        ),
+        (r"{V}_{0}\tanh^2(\phi/{M}_{\rm Pl})", "V_0*tanh(phi)^2"),
+        (r"V _ {0} \tanh ^ {2} (\phi)", "V_0*tanh(phi)^2"),
+        (r"{{V}_{0}}{\tanh}^{2}{\left(\phi/{M}^{2}_{_{\mathrm{{P\ell}}}} \right)}", "V_0*tanh(phi)^2"),
+        (
+            r"{\displaystyle V(\phi )={\frac {1}{2}}m^{2}\phi ^{2}+{\sqrt {a}}^{3},}",
+            "1/2*m^2*phi^2 + sqrt(a)^3",
+        ),
+        ("V(\\phi)=V_{0}%\n\\left(1+\\right.\\\\[2pt]&\\left.\\phi\\right)", "V_0*(1 + phi)"),
+        (r"V_{\rm eff}(\chi; h) = h\chi^2 + \cos{2\chi}", "h*phi^2 + cos(2*phi)"),
+        (r"\varpi\phi^\alpha_0 + \alpha\,(\phi/\mu)", "varpi*phi_0^alpha + alpha*(phi/mu)"),
+        (r"V[\[Phi]_, a_] := Tanh[\[Phi]/Sqrt[6 a]]^2", "tanh(phi/sqrt(6*a))^2"),
+        (r"V[lam_Real, x_?NumericQ] := 0.5` lam (x/\[Phi]0)^4;", "0.5*lam*(phi/phi0)^4"),
+        ("Mₚₗ² φ²ⁿ", "phi^(2*n)"),
     ],
 )
 def test_the_text_shows_how_it_was_read(text, reading):
-    assert parse(text).text == reading
+    assert reading_of(text) == reading
 
 
 @pytest.mark.parametrize(
@@ -102,7 +144,70 @@ def test_the_text_shows_how_it_was_read(text, reading):
         (r">>>BesselJ[0, \[Phi]]", "not a known function"),
         (r"\phi>>>0", "operator is missing"),
         ("0.054>>>(7)", "operator is missing"),
-        ("1>>>d-3", "operator is missing"),
+        (r"\phi^{2>>>d-2}", "part of the number"),
+        ("0.75 >>>d0*phi**2", "part of the number"),
+        ("0.5>>>f*m*m*phi*phi", "part of the number"),
+        ("phi**2 >>>! mass", "Remove any comment"),
+        (r"V_0\tanh^2{\phi}>>>/\sqrt{6\alpha}", "argument of tanh"),
+        (r"\cos{2\phi}>>>/f", "argument of cos"),
+        (r"\ln{\phi}>>>^2", "argument of ln"),
+        (r"\sin{2}>>>\phi", "argument of sin"),
+        ("sin 2>>>*phi", "argument of sin"),
+        (r"\tanh\alpha>>>\sqrt{\phi}", "argument of tanh"),
+        (r"1 + \cos\omega>>>\ln\phi", "argument of cos"),
+        (r"{\rm ln}(\phi/\mu)>>>^2", "of the argument or of ln"),
+        (r"\operatorname{log}(\phi/\mu)>>>^2", "of the argument or of log"),
+        (r"\log_{10}{(\phi/\mu)}>>>^2", "of the argument or of log10"),
+        ("V₀ ln(φ/μ)>>>²", "of the argument or of ln"),
+        (r"\exp>>>^{-\phi}(1 + \phi)", "argument of exp"),
+        (r"V_0>>>{1 + \phi}^2", "does not print"),
+        (r"1 - >>>{\phi/\mu}^2", "does not print"),
+        (r"1 - >>>{\phi + a}", "does not print"),
+        (r"\ln>>>{1 + \phi}", "does not print"),
+        (r"\cos(\phi/{2>>>f})", "above or below"),
+        (r"V_0 Exp[-\phi/2 >>>f]", "above or below"),
+        (r">>>\log_{b}\phi", "only functions with a subscript"),
+        (r">>>\exp_q(1 - \phi)", "only functions with a subscript"),
+        (r"\lambda >>>th^2\phi", "write tanh"),
+        ("lambda*>>>sh(1 + phi)", "write sinh"),
+        (r"V_0\,{\rm >>>lg}\,\phi", "write log10"),
+        (r"V_0\,\mathrm{>>>sn}^2\phi", "may be a function"),
+        (r"V_0\operatorname{>>>sgn}\phi", "not a known function"),
+        (r"{\rm >>>Li}_2(1 - \phi)", "not a known function"),
+        (r"V_0 >>>Ei(1 - \phi)", "may be a function"),
+        (r"V_0 l >>>n \phi", "may spell ln"),
+        (r"V_0 >>>K_1(\phi/f)", "not a known function"),
+        (r">>>J_0^2(1 + \phi)", "not a known function"),
+        (r">>>\zeta(3)\phi^4", "not a known function"),
+        (r">>>\lambda(\mu)\phi^4", "not a known function"),
+        (r"1 - \phi^2 + \mathcal{>>>O}(\phi^4)", "not a known function"),
+        ("1 + >>>p[0]*phi", "not a known function"),
+        (r"1 - \phi^2 \qquad >>>(3)", "operator is missing"),
+        ("M4(1−e>>>−qφ)", "lowered in copying"),
+        ("λ>>>φ4 ln(φ)", "power or a subscript"),
+        (r"\phi M_>>>Pe^{-\phi}", "lowers only the first"),
+        (r"m>>>\[Phi]^2 \[Phi]^2", "one name"),
+        (r"\epsilon + >>>\varepsilon\phi", "both be called epsilon"),
+        (r"A + \mathcal{>>>A}\phi", "both be called A"),
+        (r"1 + >>>\Pi\phi", "capital Pi"),
+        (r"M_P^4\tanh(\phi/>>>m_P)", "second Planck mass"),
+        (">>>np.sinc(phi)", "not known"),
+        (">>>self.a*phi", "not a known module"),
+        (r">>>f(R) = R + \frac{R^2}{6 M^2}", "--coupling phi --kinetic 0"),
+        (">>>F[R_] := R + a R^2", "model SI"),
+        (r">>>H(\phi) = H_0 e^{-\phi}", "Hubble rate"),
+        (r">>>W(\Phi) = \frac{m}{2}\Phi^2", "superpotential"),
+        (r">>>K = \phi^2", "--kinetic"),
+        (r">>>f(\phi) = 1 + \xi\phi^2", "--coupling"),
+        (r"\mathcal{>>>L} = \phi^2", "Lagrangian"),
+        (">>>P(k) = k^n", "--modulation"),
+        (r">>>\epsilon(\phi) = 2/\phi^2", "not known as a name of the potential"),
+        (">>>dV = 2*phi", "not known as a name of the potential"),
+        (r">>>V_\phi = m^2\phi", "not known as a name of the potential"),
+        (r">>>V'(\phi) = m^2\phi", "left side must be V"),
+        (r">>>V^{1/4} = \phi", "left side must be V"),
+        (">>>V(N) = N^2", "e-folds"),
+        (r">>>V(\phi, \chi) = \chi^2\phi^2", "only one field"),
         (r"\phi^2 + >>>\varphi^2", "second field"),
         (r"V(h) = h^2 >>>\phi", "second field"),
         (r"\phi^2 >>>\dots", "not known"),
@@ -115,6 +220,26 @@ def test_what_is_ambiguous_is_refused_with_its_place_marked(marked, cause):
         parse(marked.replace(">>>", ""))
     assert marked in str(refusal.value)
     assert refusal.value.position == marked.index(">>>")
+
+
+def test_a_fortran_literal_leaves_the_stated_scale_alone():
+    request = {"field": "0:inf", "priors": {"M": "loguniform(1e-7,1e-3)"}}
+    fortran, plain = (resolve(potential=f"{number}*M**2*phi**2", **request) for number in ("0.75d0", "0.75"))
+    assert fortran.names == plain.names and "logA" not in fortran.names
+
+
+@pytest.mark.parametrize(("role", "name"), [("coupling", "F"), ("kinetic", "K")])
+def test_a_left_side_must_name_what_was_asked_for(role, name):
+    with pytest.raises(FormulaError, match="call it V"):
+        parse(f"{name}(phi) = 1 + phi^2")
+    assert parse(f"{name}(h) = 1 + h^2", role=role).text == "1 + phi^2"
+    with pytest.raises(FormulaError, match=f"call it {name}"):
+        parse("V(phi) = 1 + phi^2", role=role)
+
+
+@pytest.mark.parametrize("stored", ["0.75*d0*M^2*phi", "log_e*phi", "lambda*th^2*phi", "dexp*phi^power"])
+def test_what_a_result_stored_keeps_its_meaning(stored):
+    assert parse(stored).text == parse(stored).plain() == stored
 
 
 def test_latex_is_printed_as_a_paper_would():
