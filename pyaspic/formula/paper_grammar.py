@@ -68,9 +68,9 @@ class PaperGrammar(Grammar):
         fields: set[str] = set()
         spellings: dict[tuple[str, bool, bool], str] = {}
         letters = ""
-        for token in self.tokens[self.position :]:
+        for index, token in enumerate(self.tokens[self.position :], self.position):
             is_letter = token.kind == "name" and len(token.text) == 1
-            letters = letters + token.text if is_letter and self.text[token.start - 1] != "{" else ""
+            letters = letters + token.text if is_letter and self.tokens[index - 1].text != r"\frac" else ""
             if spelt := [name for name in FUNCTIONS if letters.endswith(name)]:
                 self._fail(f"these letters may spell {spelt[0]}; join them, or write * for a product.", token)
             if token.kind != "name" or not token.spelling or token.text.lower() in (*FUNCTIONS, "pi", "e"):

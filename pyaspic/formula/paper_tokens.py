@@ -33,6 +33,8 @@ _WORD = re.compile(
     r"|(?P<module>[A-Za-z]+(?:\.[a-z]+)?)(?:\.|::)(?P<member>[A-Za-z][A-Za-z0-9_]*)"
     rf"|(?P<symbol>{_SYMBOL})"
 )
+#: In upright type, spaces between letters print nothing.
+_SPREAD_WORD = re.compile(r"[A-Za-z](?: +[A-Za-z])+(?= *\})")
 _INDEX = re.compile(
     rf"\s*(?:(?:{_UPRIGHT}|{_ORNATE})\s*)?(?P<index>\{{|\\[A-Za-z]+|{GREEK_LETTER}|\*|[0-9]+"
     r"|(?P<letters>[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*))"
@@ -161,6 +163,8 @@ class Scanner:
             )
         self._last_symbol_end = end if word["symbol"] else -1
         symbol = word["base"] or word["symbol"]
+        if self._font == "upright" and (spread := _SPREAD_WORD.match(self.text, at)):
+            symbol, end = spread[0].replace(" ", ""), spread.end()
         name = self._spelt(symbol, at)
         if self._font == "upright":
             name = spellings.ABBREVIATIONS.get(name.lower(), name) if name[1:].islower() else name

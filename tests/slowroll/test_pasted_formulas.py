@@ -113,6 +113,7 @@ def test_a_potential_as_printed_gives_the_catalogues_values(name, parameters, te
         (r"\varpi\phi^\alpha_0 + \alpha\,(\phi/\mu)", "varpi*phi_0^alpha + alpha*(phi/mu)"),
         (r"V[\[Phi]_, a_] := Tanh[\[Phi]/Sqrt[6 a]]^2", "tanh(phi/sqrt(6*a))^2"),
         (r"V[lam_Real, x_?NumericQ] := 0.5` lam (x/\[Phi]0)^4;", "0.5*lam*(phi/phi0)^4"),
+        (r"V _ { 0 } \operatorname { t a n h } ^ { 2 } \frac { l } { n }", "V_0*tanh(l/n)^2"),
         ("Mₚₗ² φ²ⁿ", "phi^(2*n)"),
     ],
 )
