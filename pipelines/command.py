@@ -55,6 +55,11 @@ COMMON_SUMS = (
     "spa+bk18-r+desi-dr2",
 )
 FORMULA_OPTIONS = ("--potential", "--kinetic", "--coupling", "--field", "--x-end", "--start", "--modulation")
+# The arguments of `pipelines.hypothesis.resolve` that have options of the same names.
+MODEL_OPTIONS = (
+    *("model", "potential", "field", "x_end", "kinetic", "coupling", "formalism", "branch", "start"),
+    *("modulation", "reheating", "height"),
+)
 DEFAULT_REFERENCE = "HI"
 # An error that all ranks share is printed once: the root ends the job while the others wait.
 ROOT_HEAD_START_S = 3.0
@@ -269,7 +274,18 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="a factor on the scalar spectrum: a formula in k (1/Mpc), a file with a table, or one of "
         "logosc, linosc, step, cutoff and bump",
     )
+    add_height_option(group)
     add_prior_options(parser)
+
+
+def add_height_option(parser: argparse._ActionsContainer) -> None:
+    """Add ``--height``, whose value is None if it is not given."""
+    parser.add_argument(
+        "--height",
+        type=keyword,
+        choices=("fitted", "stated"),
+        help="rescale a typed potential to the measured A_s, or take it at face value (default: by its form)",
+    )
 
 
 def hypothesis_from(args: argparse.Namespace) -> Hypothesis:
@@ -283,7 +299,4 @@ def model_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the arguments of `pipelines.hypothesis.resolve` that the model options give."""
     if args.model is None and args.potential is None:
         raise PipelineError("no model given; use --model NAME, or --potential FORMULA with --field=LO:HI")
-    names = ("model", "potential", "field", "x_end", "kinetic", "coupling", "formalism", "branch", "start")
-    return {name: getattr(args, name) for name in (*names, "modulation", "reheating")} | {
-        "priors": priors_from(args.prior)
-    }
+    return {name: getattr(args, name) for name in MODEL_OPTIONS} | {"priors": priors_from(args.prior)}

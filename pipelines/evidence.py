@@ -21,21 +21,19 @@ from typing import TYPE_CHECKING, Any
 
 from pipelines import command, likelihoods, mpi, samplers
 from pipelines.command import DEFAULT_DATA, DEFAULT_REFERENCE
-from pipelines.hypothesis import Hypothesis, dynamics_of, from_definition, resolve
-from pipelines.hypothesis.modulations import Modulation, ModulationLike, read_modulation
-from pipelines.hypothesis.solver import EXACT, dynamics_called
+from pipelines.hypothesis import Hypothesis, dynamics_of, resolve
+from pipelines.hypothesis.height import AmbiguousHeight
+from pipelines.hypothesis.modulations import ModulationLike, read_modulation
 from pipelines.inference import comparison, runs
 from pipelines.posterior import Posterior
 from pipelines.results import Result, load
-from pipelines.results.old_formats import doubts
+from pipelines.results.old_formats import doubts, is_first_release, renewed
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import check_writable
 from pipelines.studies.computation import Computation
-from pyaspic import InputError
 
 if TYPE_CHECKING:
     from pipelines.priors import Prior
-    from pipelines.results import Result
     from pyaspic import Model
 
 __all__ = ["evidence", "repeat"]
@@ -48,6 +46,7 @@ def evidence(
     priors: Mapping[str, Prior | str] | None = None,
     reheating: str | None = None,
     dynamics: str | None = None,
+    height: str | None = None,
     modulation: ModulationLike | None = None,
     against: str | Path | Model | Hypothesis | Result | None = DEFAULT_REFERENCE,
     likelihood: str = "compact",
@@ -75,8 +74,9 @@ def evidence(
     reheating, dynamics
         "rhow", "rrad" or "rreh", and "exact" or "slow-roll", for the model and the reference. By default
         the dynamics is exact, unless a `Hypothesis` is given that says otherwise.
-    modulation
-        A factor on the model's scalar spectrum, as `pipelines.hypothesis.resolve` takes it.
+    height, modulation
+        The model's height, "fitted" or "stated", and a factor on its scalar spectrum, as
+        `pipelines.hypothesis.resolve` takes them.
     against
         The reference: a model, whose run is cached; a `Result` or its file; or None for ln Z alone.
     likelihood, data_dir, emulator
@@ -105,7 +105,7 @@ def evidence(
     """
     against = None if isinstance(against, str) and against.strip().lower() == "none" else against
     dynamics = comparison.common_dynamics([model, against], dynamics)
-    hypothesis = resolve(model, priors=priors, reheating=reheating, modulation=modulation)
+    hypothesis = resolve(model, priors=priors, reheating=reheating, height=height, modulation=modulation)
     hypothesis = comparison.under(hypothesis, {}, None, dynamics)
     joint = likelihoods.joint(data, form=likelihood, data_dir=data_dir, emulator=emulator)
     posterior = Posterior(hypothesis, joint)
@@ -151,19 +151,18 @@ def repeat(
 ) -> Result:
     """Run a stored result anew, with its model, priors, data, reference, dynamics, sampler and seed.
 
-    `options` are those of `evidence` for the output, the progress, and other dynamics, sampler or seed.
+    `options` are those of `evidence` for the output, the progress, and other dynamics, height, sampler
+    or seed.
     A `modulation` that was a Python function is not stored, and must be given again.
     """
     stored = source if isinstance(source, Result) else load(source)
     factor = None if modulation is None else read_modulation(modulation)
-    upgraded = options.get("dynamics") is not None and dynamics_called(options["dynamics"]) == EXACT
-    hypothesis = _stored(stored.hypothesis, factor, upgraded)
+    hypothesis = renewed(stored.hypothesis, factor)
     if modulation is not None and hypothesis.definition["modulation"] != stored.hypothesis.get("modulation"):
         raise PipelineError(
             f"this is not the modulation of the stored {stored.label}: its name or values differ"
         )
-    # Release 0.1.0 had no quicker way than nested sampling, so a result that is renewed does not ask for it.
-    is_nested = stored.settings.get("method") == "nested" and not (upgraded and stored.budget is None)
+    is_nested = stored.settings.get("method") == "nested" and not is_first_release(stored)
     settings = {
         "dynamics": stored.dynamics or (stored.reference and dynamics_of(stored.reference.hypothesis)),
         "sampler": stored.settings.get("sampler") if is_nested else None,
@@ -172,23 +171,12 @@ def repeat(
     return evidence(
         hypothesis,
         stored.data,
-        against=_stored(stored.reference.hypothesis, None, upgraded) if stored.reference else None,
+        against=renewed(stored.reference.hypothesis) if stored.reference else None,
         likelihood=stored.identity["form"],
         data_dir=data_dir,
         emulator=emulator or stored.settings.get("emulator"),
         **{**settings, **options},
     )
-
-
-def _stored(definition: Mapping[str, Any], modulation: Modulation | None, upgraded: bool) -> Hypothesis:
-    """Return a stored hypothesis. If it is `upgraded`, a scale that its priors state is no longer ignored."""
-    try:
-        hypothesis = from_definition(definition, modulation)
-    except (PipelineError, InputError) as error:
-        raise PipelineError(
-            f"the stored {definition['label']} must be typed anew, since this release refuses it: {error}"
-        ) from error
-    return hypothesis.with_stated_scale() if upgraded else hypothesis
 
 
 def _reference(
@@ -209,9 +197,14 @@ def _reference(
         against.check_comparable(hypothesis.label, joint.identity, shared)
         against.check_not_bound("be the reference")
         against.check_dynamics(hypothesis.label, hypothesis.dynamics)
-        # Release 0.1.0 had faults that would pass for evidence, and its files are those without a budget.
-        return against if against.budget else Posterior(_stored(against.hypothesis, None, False), joint)
-    against = resolve(against)
+        # Its known faults would pass for evidence.
+        return Posterior(renewed(against.hypothesis), joint) if is_first_release(against) else against
+    try:
+        against = resolve(against)
+    except AmbiguousHeight as error:
+        raise PipelineError(
+            f'the reference {error.cause}; add height = "fitted" or "stated" to it'
+        ) from error
     common = comparison.common_priors(against, priors, joint, [hypothesis])
     reference = Posterior(
         comparison.under(against, {**common, **posterior.changed_priors}, reheating, dynamics), joint
@@ -255,18 +248,8 @@ def _verified(
 
 # The options that a stored run fixes.
 STORED = (
-    "model",
-    "potential",
-    "field",
-    "x_end",
-    "kinetic",
-    "coupling",
-    "formalism",
-    "branch",
-    "start",
-    "modulation",
+    *(name for name in command.MODEL_OPTIONS if name != "height"),
     "prior",
-    "reheating",
     "data",
     "likelihood",
     "against",
@@ -317,7 +300,7 @@ def main(argv: list[str] | None = None) -> None:
     options: dict[str, Any] = {
         **{
             name: value
-            for name in ("dynamics", "sampler", "seed")
+            for name in ("dynamics", "height", "sampler", "seed")
             if (value := getattr(args, name)) is not None
         },
         "data_dir": args.data_dir,
@@ -370,6 +353,7 @@ def _difference(result: Result, stored: Result, name: str) -> str:
         for what, ours, theirs in (
             ("the emulator or data", result.identity, stored.identity),
             ("the dynamics", result.dynamics, stored.dynamics),
+            ("the height", "logA" in result.hypothesis["priors"], "logA" in stored.hypothesis["priors"]),
             ("the code", result.provenance["code"], stored.provenance.get("code")),
         )
         if ours != theirs

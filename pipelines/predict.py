@@ -22,7 +22,8 @@ from pipelines import command
 from pipelines.command import DEFAULT_DATA
 from pipelines.hypothesis import Hypothesis, energy_scales, resolve
 from pipelines.hypothesis.core import PriorLike
-from pipelines.hypothesis.points import MEASURED_LOG_A
+from pipelines.hypothesis.height import is_typed
+from pipelines.hypothesis.points import MEASURED_LOG_A, amplitude_distance
 from pipelines.hypothesis.solver import EXACT, SLOW_ROLL
 from pipelines.likelihoods import Joint, joint
 from pipelines.marginal.regions import regions_of
@@ -133,7 +134,8 @@ def predict(
     Parameters
     ----------
     model, options
-        As for `pipelines.hypothesis.resolve`: a name or a file, or `potential` with `field`; `dynamics`.
+        As for `pipelines.hypothesis.resolve`: a name or a file, or `potential` with `field`; `height`;
+        `dynamics`.
     priors
         By name: a value, a list of values, or a prior whose range is swept. They replace the model's own.
     points
@@ -163,6 +165,10 @@ def predict(
         raise PipelineError(
             f"{hypothesis.label} has no potential, so it predicts nothing; choose another model"
         )
+    if hypothesis.predicts_amplitude and "logA" in map(hypothesis.spelling, given):
+        raise PipelineError(
+            f"the height of {hypothesis.label} is stated, so it predicts logA; drop that prior"
+        )
     for name, prior in hypothesis.other_priors.items():
         if any(prior is asked for asked in given.values()):
             raise unknown_name("parameter", name, [*hypothesis.priors, "N_star"])
@@ -176,7 +182,7 @@ def predict(
             f"{name}_slow_roll": np.where(featured, np.nan, slow[name]) for name in ("n_s", "alpha_s", "r")
         }
         columns = exact | beside
-    elif featured.any() and "potential" in hypothesis.model.definition:
+    elif featured.any() and is_typed(hypothesis.model):
         raise PipelineError("slow roll cannot describe the features of this potential; use exact dynamics")
     else:
         columns = slow
@@ -193,12 +199,17 @@ def predict(
 
 
 def _distances(columns: Columns, likelihood: Joint) -> Columns:
-    """Return the probability inside the contour through each point, and that as a normal deviate."""
+    """Return the probability inside the contour through each point, and that as a normal deviate.
+
+    Where the point's A_s lies further out than its n_s and r, that gives both.
+    """
     judged = np.isfinite(columns["n_s"]) & (columns.get("smooth", 1) != 0)
     enclosed, sigma = np.full((2, len(judged)), np.nan)
     enclosed[judged] = regions_of(likelihood, progress=True).enclosed(
         columns["n_s"][judged], columns["r"][judged]
     )
+    of_amplitude = [math.erf(x / math.sqrt(2)) for x in amplitude_distance(columns["logA"][judged])]
+    enclosed[judged] = np.maximum(enclosed[judged], of_amplitude)
     sigma[judged] = np.minimum(-normal_quantile(np.maximum((1 - enclosed[judged]) / 2, 1e-12)), FARTHEST)
     return {"enclosed": enclosed, "sigma": np.abs(sigma)}
 

@@ -54,6 +54,7 @@ def rank(
     priors: Mapping[str, PriorLike] | None = None,
     reheating: str | None = None,
     dynamics: str | None = None,
+    height: str | None = None,
     against: str | Path | Hypothesis = DEFAULT_REFERENCE,
     likelihood: str = "compact",
     data_dir: str | Path | None = None,
@@ -72,6 +73,8 @@ def rank(
         Names such as ``NI``, ``SFI:sfil`` or ``SFI:*``, model files, or hypotheses. By default, all.
     priors, reheating
         They apply to every row that has such a parameter, the reference included.
+    height
+        "fitted" or "stated", for every typed potential. Models of the catalogue are left alone.
     against
         The reference, which is a row too.
     overwrite
@@ -87,7 +90,7 @@ def rank(
     """
     joint = likelihoods.joint(data, form=likelihood, data_dir=data_dir, emulator=emulator)
     rows = select(
-        all_labels() if models is None else models, against, priors or {}, reheating, joint, dynamics
+        all_labels() if models is None else models, against, priors or {}, reheating, joint, dynamics, height
     )
     folder = Folder(Path(output).expanduser(), rows, seed, overwrite)
     missing = mpi.on_root(folder.missing)
@@ -133,6 +136,7 @@ def main(argv: list[str] | None = None) -> None:
     command.add_data_options(parser)
     group = parser.add_argument_group("run")
     command.add_dynamics_option(group)
+    command.add_height_option(group)
     group.add_argument(
         "--against", default=command.DEFAULT_REFERENCE, metavar="MODEL", help="the reference (default HI)"
     )
@@ -152,6 +156,7 @@ def main(argv: list[str] | None = None) -> None:
         priors=command.priors_from(args.prior),
         reheating=args.reheating,
         dynamics=args.dynamics,
+        height=args.height,
         against=args.against,
         likelihood=args.likelihood,
         data_dir=args.data_dir,

@@ -19,6 +19,7 @@ from pipelines.marginal import usable_marginal
 from pipelines.posterior import Posterior
 from pipelines.priors import Prior, as_prior, parse_assignment
 from pipelines.results import Reference, Result, load
+from pipelines.results.old_formats import renewed
 from pipelines.runtime.cache import code_digest
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import check_writable
@@ -68,15 +69,11 @@ def sensitivity(
         As for `pipelines.evidence.evidence`.
     """
     result = source if isinstance(source, Result) else load(source)
-    reference = from_definition(reference_of(result).hypothesis)
-    stated = result.rebuild(data_dir, emulator)
+    hypothesis, reference = renewed(result.hypothesis), renewed(reference_of(result).hypothesis)
     stored = result.dynamics or reference.dynamics
     dynamics = comparison.common_dynamics([], dynamics or stored)
-    hypothesis, reference = (
-        comparison.under(each.with_stated_scale(), {}, None, dynamics)
-        for each in (stated.hypothesis, reference)
-    )
-    stated = Posterior(hypothesis, stated.joint)
+    hypothesis, reference = (comparison.under(each, {}, None, dynamics) for each in (hypothesis, reference))
+    stated = Posterior(hypothesis, result.rebuild_joint(data_dir, emulator))
     if changes is None:
         variations = standard(hypothesis, result.posterior)
     else:

@@ -4,6 +4,8 @@ A formula holds its own scale if its parameters can be changed so that V is mult
 nothing else moves. That is so in Lambda^4 (1 + cos(phi/f)) and in m^2 phi^2/2 + lambda phi^4/4, and not in
 1 + alpha log(phi). A small change of the parameters moves ln V by a linear form, provided that all the terms
 of a sum move alike and that the argument of each function stays put. Those are linear conditions.
+
+Only the form of the formula counts, and never the values that its parameters will take.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,7 +17,11 @@ from .calculus import Calculus
 from .engine import Array
 from .graph import Node, evaluate, ordered, symbol
 
-_SMALL, _TINY = 1e-9, 1e-5
+_SMALL = 1e-9
+#: Ratios of one-digit numbers. They belong to the usual way of writing a term, as in phi^2/2.
+_SIMPLE_FRACTIONS = np.divide.outer(np.arange(1, 10), np.arange(1, 10))
+_PRODUCTS = ("mul", "div", "neg", "abs", "sqrt", "pow")
+_SUMS = ("add", "sub", "where")
 
 
 class Scale:
@@ -28,7 +34,8 @@ class Scale:
     factors
         The parameters that do it on their own, through a power or an exponential.
     coefficients
-        The parameters that multiply the potential or one of its terms, whatever else they do.
+        The parameters and numbers in front of the potential's terms, whatever else they do. It is empty if
+        any term has none.
     """
 
     def __init__(self, potential: Node, fixed: Sequence[Node], names: Sequence[str]) -> None:
@@ -50,7 +57,8 @@ class Scale:
                         self._rates[name] = ordered([rate]), ratio < 1.25
                 break
         self.factors = tuple(self._rates)
-        self.coefficients = _coefficients(potential, names)
+        in_action = {name for formula in fixed if "phi" in formula.free for name in formula.free}
+        self.coefficients = _coefficients(potential, in_action)
 
     def is_power(self, name: str) -> bool:
         """Whether one of `factors` enters through a power, so that its negative may serve as well."""
@@ -67,17 +75,51 @@ class Scale:
             return np.exp(change) if is_power else 1 + change
 
 
-def _coefficients(potential: Node, names: Sequence[str]) -> tuple[str, ...]:
-    """Those in a numerator. There are none if a tiny number in front gives the formula its height."""
-    sums = ordered([potential], lambda node: node.op in ("add", "sub"))
-    factors, stack = set(), [term for node in sums for term in node.args] or [potential]
-    while stack:
-        factors.add(node := stack.pop())
-        taken = {"mul": 2, "div": 1, "neg": 1, "sqrt": 1, "pow": 1}.get(node.op, 0)
-        stack += [arg for arg in node.args[:taken] if arg not in factors]
-    if not sums and any(abs(node.value or 1) < _TINY for node in factors):
-        return ()
-    return tuple(name for name in names if symbol(name) in factors)
+def _coefficients(potential: Node, in_action: set[str]) -> tuple[str, ...]:
+    """What stands in front of the terms of `potential`, provided that every term has something.
+
+    A simple fraction does not count, nor a number that is the field's unit, as in (phi/3.7)^2. A parameter
+    that divides counts only if it is `in_action` elsewhere, as the mass of f(R) gravity is in its coupling.
+    """
+    nodes = ordered([potential])
+    units = _rescaled_fields(nodes)
+    # The coefficients of each part if it stands in a numerator, and if it stands in a denominator.
+    above: dict[Node, set[str]] = {}
+    below: dict[Node, set[str]] = {}
+    for node in nodes:
+        for same, other, counted in ((above, below, node.free), (below, above, node.free & in_action)):
+            first, last = (node.args or [node])[0], (node.args or [node])[-1]
+            if node.value is not None:
+                is_simple = np.isclose(abs(node.value), _SIMPLE_FRACTIONS, _SMALL, 0).any()
+                same[node] = set() if is_simple else {f"{abs(node.value):g}"}
+            elif node.op in ("mul", "div"):
+                same[node] = same[first] | (same if node.op == "mul" else other)[last]
+            elif node.op in _PRODUCTS and first.free and "phi" not in last.free - first.free:
+                same[node] = (other if (last.value or 0) < 0 else same)[first]
+            elif "phi" not in node.free:
+                same[node] = set(counted)
+            elif node.op in _SUMS:
+                terms = [same[term] for term in node.args[-2:] if term.value != 0]
+                same[node] = set().union(*terms) if all(terms) else set()
+            else:
+                same[node] = set()
+            if node in units:
+                same[node] = same[node] & node.free
+    return tuple(sorted(above[potential]))
+
+
+def _rescaled_fields(nodes: list[Node]) -> set[Node]:
+    """The linear functions of phi that are quotients, or stand in a power or a function."""
+    linear, found = {symbol("phi")}, set()
+    for node in nodes:
+        parts = [arg for arg in node.args if "phi" in arg.free]
+        is_one_part = len(parts) == 1 and (node.op != "div" or parts[0] is node.args[0])
+        if node.op in ("add", "sub", "neg", "mul", "div") and is_one_part and parts[0] in linear:
+            linear.add(node)
+            found |= {node} if node.op == "div" else set()
+        elif node.op not in ("add", "sub", "neg", "mul", "div") or node.args[0] is node.args[-1]:
+            found |= linear.intersection(parts)
+    return found
 
 
 def _response(potential: Node, fixed: Sequence[Node], point: Mapping[str, float]) -> tuple[Array, Array]:
@@ -111,5 +153,12 @@ def _response(potential: Node, fixed: Sequence[Node], point: Mapping[str, float]
             case _:
                 conditions.extend(parts)
                 forms[node] = none
+    # A sum such as 1 + c in front of one term corrects that term, and is no factor of its own.
+    terms = [
+        term for node in ordered([potential]) if node.op in _SUMS and "phi" in node.free for term in node.args
+    ]
+    for node in ordered(terms):
+        if node.op in ("add", "sub") and "phi" not in node.free:
+            conditions.append(form(node.args[0]) - form(node.args[1]))
     conditions.extend([form(node) for node in fixed])
     return np.nan_to_num(form(potential)), np.nan_to_num(conditions)

@@ -92,11 +92,7 @@ class SlowRoll(Theory):
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **given: Any) -> bool:
         values = {name: np.array([value], float) for name, value in given.items()}
         status = np.zeros(1, np.int32)
-        if "reheating_fraction" in values:
-            fraction = values["reheating_fraction"]
-            found = self._solver.draw_and_predict(values, status, reheating.LN_RHO_TEV, fraction)
-        else:
-            found = self._solver.predict(values, status)
+        found = self._solver.predict(values, status)
         state["factors"] = None
         if status[0] == pyaspic.Status.SEVERAL_PIVOTS:
             raise LoggedError(
@@ -114,7 +110,7 @@ class SlowRoll(Theory):
     ) -> dict[str, np.ndarray]:
         """Leave the modulations in `state` for `Spectra`, and return the power law that they multiply."""
         readers = [theory for theory in self.provider.model.theory.values() if isinstance(theory, Spectra)]
-        spectra = of_potential(self._solver.spectra, values, readers[0].ranges) if readers else None
+        spectra = of_potential(self._solver.modes, values, readers[0].ranges) if readers else None
         if spectra is None or spectra.unsolved[0]:
             cause = "its modes cannot be solved" if readers else "only pipelines.cobaya.Spectra can take that"
             point = ", ".join(f"{name} = {values[name][0]:.6g}" for name in self.input_params)

@@ -31,6 +31,7 @@ _KEYS: dict[str, tuple[tuple[type, ...], str]] = {
     "branch": ((int, str), "2"),
     "start": (_TEXT + _NUMBER, '"2*mu"'),
     "modulation": (_TEXT, '"1 + A*cos(18*log(k/0.05))"'),
+    "height": (_TEXT, '"fitted"'),
     "reheating": (_TEXT, '"rhow"'),
     "require": ((str, list), '["a < 2*b"]'),
     "priors": ((dict,), '{ mu = "loguniform(0.1, 10)" }'),

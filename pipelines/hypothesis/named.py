@@ -74,11 +74,21 @@ def all_labels() -> list[str]:
     return sorted([*rows, *LARGE_FIELD], key=lambda row: row.split(":")[0])
 
 
+def is_name(text: str) -> bool:
+    """Return whether `text`, up to any colon, is the name of a model."""
+    model = text.partition(":")[0].strip().upper()
+    return _is_flexknot(model) or model in (*BASELINES, *LARGE_FIELD, *named_priors())
+
+
+def _is_flexknot(model: str) -> bool:
+    return model in ("FLEXKNOT", "FLEX-KNOT", "FLEX_KNOT")
+
+
 def by_name(text: str) -> Hypothesis:
     """Return the hypothesis called MODEL or MODEL:label, in any letter case."""
     name, colon, label = (part.strip() for part in text.partition(":"))
     model = name.upper()
-    if model.replace("-", "").replace("_", "") == "FLEXKNOT":
+    if _is_flexknot(model):
         knots = Knots(int(label) if label.isdecimal() and len(label) < 9 else -1)
         return Hypothesis(f"FLEXKNOT:{knots.count}", "Free-form spectrum", None, {}, modulation=knots)
     if model in BASELINES or model in LARGE_FIELD:

@@ -18,7 +18,7 @@ MOST_ROOTS = 1000
 
 
 def has_several(hypothesis: Hypothesis, status: np.ndarray) -> np.ndarray:
-    """Return where there are several roots to count. A stated scale would have to pick one, and cannot."""
+    """Return where there are several roots to count. With a stated height there is always one."""
     return (status == Status.SEVERAL_PIVOTS) & (not hypothesis.predicts_amplitude)
 
 

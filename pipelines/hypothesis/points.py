@@ -5,11 +5,26 @@ from collections.abc import Mapping
 import numpy as np
 
 from pipelines.hypothesis.core import Hypothesis
+from pipelines.hypothesis.theory import LOG_A_ERROR
+from pipelines.hypothesis.theory import MEASURED_LOG_A as MEASURED_LOG_A
 from pipelines.runtime.errors import PipelineError
 
-MEASURED_LOG_A = 3.045
 # A normal prior has no ends, and many a potential is singular at the very end of its prior.
 MARGIN = 1e-6
+#: A point misses the measured A_s if it lies more standard deviations than this from it.
+AMPLITUDE_MISS = 2.0
+
+
+def amplitude_distance(log_A: np.ndarray | float) -> np.ndarray:
+    """Return how many standard deviations each logA lies from the measured one."""
+    return np.abs(np.subtract(log_A, MEASURED_LOG_A)) / LOG_A_ERROR
+
+
+def amplitude_miss(log_A: float) -> str:
+    """Return by how much a point misses the measured A_s, in words. Empty if it does not, or has no A_s."""
+    if not amplitude_distance(log_A) > AMPLITUDE_MISS:
+        return ""
+    return f"A_s is {np.exp(np.clip(log_A - MEASURED_LOG_A, -700, 700)):.3g} times the measured value"
 
 
 def own_names(hypothesis: Hypothesis) -> list[str]:

@@ -1,6 +1,6 @@
 """From what a user asks for, on the command line, in a file or in Python, to a hypothesis."""
 
-import re
+import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ import numpy as np
 import pyaspic
 from pipelines.hypothesis import modelfile
 from pipelines.hypothesis.core import Hypothesis, PriorLike
+from pipelines.hypothesis.height import AmbiguousHeight, is_typed
 from pipelines.hypothesis.modulations import Modulation, ModulationLike, read_modulation
 from pipelines.hypothesis.modulations.table import is_table, read_table
-from pipelines.hypothesis.named import by_name
+from pipelines.hypothesis.named import by_name, is_name
 from pipelines.hypothesis.reheating import FORM_OF
 from pipelines.priors.text import parse_term, split_arguments
 from pipelines.runtime.errors import PipelineError
@@ -39,6 +40,7 @@ def resolve(
     priors: Mapping[str, PriorLike] | None = None,
     reheating: str | None = None,
     dynamics: str | None = None,
+    height: str | None = None,
     modulation: ModulationLike | None = None,
 ) -> Hypothesis:
     """Return a named model, one from a TOML file or one from a formula, with its priors.
@@ -64,6 +66,9 @@ def resolve(
         "rhow" (the default), "rrad" or "rreh". A prior on N_star stands in for reheating.
     dynamics
         "exact" or "slow-roll". By default it is exact, or that of `model` if this is a `Hypothesis`.
+    height
+        "fitted" rescales the potential to the measured A_s, and "stated" takes it at face value, so that A_s
+        is a prediction. By default the formula decides, and one that can be meant either way is refused.
     modulation
         A factor on the scalar spectrum: a formula in k, the name of a template, the path of a table, or a
         function of k and of named parameters.
@@ -80,32 +85,66 @@ def resolve(
     typed: dict[str, Any] = {
         key: part for key, part in zip(WITH_POTENTIAL, parts, strict=True) if part is not None
     }
-    if not (isinstance(model, Path) or (isinstance(model, str) and re.search(r"[./\\]", model))):
-        hypothesis = _build(model, potential, x_end, priors, reheating, **typed)
+    if not _is_file(model):
+        hypothesis = _build(model, potential, x_end, priors, reheating, height, **typed)
     elif potential is not None or typed:
         raise PipelineError(f"a model file holds the {next(iter(typed), 'potential')}; change it there")
     elif is_table(path := Path(str(model).strip()).expanduser()):
         table = read_table(path, whole=True)
-        hypothesis = _build("LCDM", priors=priors, reheating=reheating, title="Tabulated spectrum")
+        hypothesis = _build(
+            "LCDM", priors=priors, reheating=reheating, height=height, title="Tabulated spectrum"
+        )
         hypothesis = hypothesis.with_modulation(table, priors, as_text(path.stem))
     else:
-        hypothesis = _from_file(path, priors, reheating)
+        hypothesis = _from_file(path, priors, reheating, height)
     if factor:
         hypothesis = hypothesis.with_modulation(factor, every)
     return hypothesis if dynamics is None else hypothesis.with_dynamics(dynamics)
 
 
-def _from_file(path: Path, priors: Mapping[str, PriorLike], reheating: str | None) -> Hypothesis:
+def resolve_among(request: str | Path | pyaspic.Model | Hypothesis, height: str | None) -> Hypothesis:
+    """Return one of several models. `height` applies to a typed potential, and leaves other models alone."""
+    if height is None:
+        return resolve(request)
     try:
-        entries = modelfile.read(path)
+        hypothesis = resolve(request)
+    except AmbiguousHeight:
+        return resolve(request, height=height)
+    return hypothesis.with_height(height) if is_typed(hypothesis.model) else hypothesis
+
+
+def is_saved(text: str) -> bool:
+    """Return whether `text` names a file. A model's name never does, so a file called NI is ./NI."""
+    with contextlib.suppress(OSError, RuntimeError, ValueError):  # it is too long for a path, or malformed
+        return not is_name(text) and Path(text.strip()).expanduser().is_file()
+    return False
+
+
+def _is_file(model: object) -> bool:
+    if not isinstance(model, str) or is_name(model):
+        return isinstance(model, Path)
+    # What is neither a name nor a file is refused either way, in the words that suit its looks.
+    return is_saved(model) or bool(Path(model).suffix) or len(Path(model).parts) > 1
+
+
+def _from_file(
+    path: Path, priors: Mapping[str, PriorLike], reheating: str | None, height: str | None
+) -> Hypothesis:
+    try:
+        entries = modelfile.read(path) | ({} if height is None else {"height": height})
         stated = _with_end(entries.pop("priors", {}), entries.get("x_end"))
         # The options may supply a prior that the file lacks; `with_priors` settles where the two differ.
-        lacking = {name: prior for name, prior in priors.items() if name.lower() not in _settled(stated)}
+        settled = {name.lower() for name in (*stated, *FORM_OF, "nstar")}
         modulation = entries.pop("modulation", None)
         factor = None if modulation is None else read_modulation(modulation, path.parent)
-        from_file = _build(**entries, priors=_beside(factor, {**stated, **lacking}, entries.get("potential")))
+        potential = entries.get("potential")
+        as_typed = {*_names_in(potential), *(factor.parameters if factor else ())} - stated.keys()
+        lacking = {name: p for name, p in priors.items() if name in as_typed or name.lower() not in settled}
+        from_file = _build(**entries, priors=_beside(factor, {**stated, **lacking}, potential))
         if factor:
             from_file = from_file.with_modulation(factor, {**stated, **lacking}, from_file.label)
+    except AmbiguousHeight as error:
+        raise AmbiguousHeight(f"{path} has no key height, and {error.cause}") from error
     except (PipelineError, pyaspic.InputError) as error:
         raise PipelineError(f"{path}: {error}") from error
     return from_file.with_priors(priors, reheating)
@@ -115,12 +154,12 @@ def _beside(
     modulation: Modulation | None, priors: Mapping[str, PriorLike], potential: str | None
 ) -> dict[str, PriorLike]:
     """Return `priors` without the modulation's, lest the model take its A for an a of its own."""
-    theirs = {*(modulation.parameters if modulation else ())} - {*re.findall(r"\w+", potential or "")}
+    theirs = {*modulation.parameters} - {*_names_in(potential)} if modulation else set()
     return {name: prior for name, prior in priors.items() if name.strip() not in theirs}
 
 
-def _settled(stated: Mapping[str, PriorLike]) -> set[str]:
-    return {name.lower() for name in (*stated, *FORM_OF)}
+def _names_in(potential: str | None) -> tuple[str, ...]:
+    return () if potential is None else pyaspic.formula.parse(potential).names
 
 
 def _build(
@@ -129,6 +168,7 @@ def _build(
     x_end: float | str | None = None,
     priors: Mapping[str, PriorLike] | None = None,
     reheating: str | None = None,
+    height: str | None = None,
     name: str = "",
     title: str = "",
     require: Sequence[str] = (),
@@ -147,10 +187,10 @@ def _build(
         raise PipelineError("give either a model or a potential, and not both")
     elif typed:
         raise PipelineError(f"the option {next(iter(typed))} goes with a potential; drop it, or give one")
-    if isinstance(model, pyaspic.Model) and pyaspic.catalogue.get(model.name) is not model:
-        title = title or model.title
+    if isinstance(model, pyaspic.Model) and is_typed(model):
+        label, title = name or model.name, title or model.title
         own = Hypothesis(
-            name or model.name, title, model, priors, reheating_form=reheating, conditions=require
+            label, title, model, priors, reheating_form=reheating, conditions=require, height=height
         )
         _check_numbering(own)
         return own
@@ -159,17 +199,10 @@ def _build(
         raise PipelineError(
             f"{base.label} has no prior on x_end; give one, or leave the end of inflation to it"
         )
-    if not (name or title or require):
-        return base
-    return Hypothesis(
-        name or base.label,
-        title or base.title,
-        base.model,
-        base.priors | base.other_priors,
-        reheating_form=base.reheating,
-        conditions=(*base.conditions, *require),
-        dynamics=base.dynamics,
-        modulation=base.modulation,
+    if height is not None:
+        base = base.with_height(height)
+    return (
+        base.with_name(name or base.label, title or base.title, require) if name or title or require else base
     )
 
 

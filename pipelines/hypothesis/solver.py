@@ -1,9 +1,8 @@
 """The calls that a hypothesis makes to the exact or the slow-roll solver."""
 
-import copy
+import math
 import re
 from collections.abc import Mapping
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,9 @@ import numpy as np
 import pyaspic
 from pipelines.hypothesis import energy_scales, reheating
 from pipelines.hypothesis.height import Height
-from pipelines.priors import Dependent, Prior
-from pipelines.runtime.errors import PipelineError, unknown_name
+from pipelines.hypothesis.theory import BRIEF, MEASURED_LOG_A, Columns, Status, Values, flag
+from pipelines.priors import Prior
+from pipelines.runtime.errors import unknown_name
 from pyaspic.models import TOLERANCE
 
 # Quantities of the potential that a prior or a condition may use.
@@ -33,29 +33,8 @@ DYNAMICS = EXACT, SLOW_ROLL = ("exact", "slow-roll")
 
 # No physical reheating leaves fewer e-folds than this after the pivot, and a branch must hold them.
 _FEWEST_EFOLDS = 14.0
-_USUAL_LOG_A = 3.045
-_MOST_ITERATIONS = 12
-
-Values = Mapping[str, np.ndarray]
-
-
-class Status(IntEnum):
-    """Why a point of the prior has zero likelihood, beside the reasons of `pyaspic.Status`."""
-
-    EMPTY_PRIOR_RANGE = 101
-    CONDITION_NOT_MET = 102
-    ENERGY_TOO_LOW = 103
-    UNPHYSICAL_REHEATING = 104
-
-    @property
-    def meaning(self) -> str:
-        """The status in words."""
-        return {
-            Status.EMPTY_PRIOR_RANGE: "the formulas in a prior are undefined or leave it no range",
-            Status.CONDITION_NOT_MET: "one of the model's conditions does not hold",
-            Status.ENERGY_TOO_LOW: "inflation or reheating ends below the lowest density that is allowed",
-            Status.UNPHYSICAL_REHEATING: "no reheating with -1/3 <= w <= 1 does this before nucleosynthesis",
-        }[self]
+# Newton's method for N_star at a stated height: its start, its last step at most, and its most steps.
+_USUAL_EFOLDS, _LAST_STEP, _MOST_STEPS = 50.0, 1e-3, 12
 
 
 def dynamics_called(name: str) -> str:
@@ -66,29 +45,17 @@ def dynamics_called(name: str) -> str:
     raise unknown_name("dynamics", str(name), DYNAMICS)
 
 
-def flag(status: np.ndarray, failed: np.ndarray, code: int) -> None:
-    """Set `status` to `code` where `failed`, unless it already holds an earlier reason."""
-    status[failed & (status == 0)] = code
-
-
-def through_offset(model: pyaspic.Model, priors: Mapping[str, Prior]) -> dict[str, Prior]:
-    """Return the prior on alpha that one on alpha_minus_1 implies, in a model that takes that input."""
-    name, offset = model.declaration.near_one, model.declaration.offset_name
-    if offset not in priors:
-        return {}
-    implied = Dependent("fixed", f"1 + {offset}", f"1 + {offset}")
-    if priors.get(name, implied) != implied:
-        raise PipelineError(f"{name} and {offset} are the same quantity; give a prior on one of them")
-    return {name: implied}
-
-
 class Solver:
-    """A model, called with the inputs that `priors` and the parameterisation of reheating call for."""
+    """A model, called with the inputs that `priors` and the parameterisation of reheating call for.
+
+    Its methods take the parameters by name, with "reheating_fraction" in place of a ln_rho_reh that is
+    uniform up to ln_rho_reh_max. They bring `status` up to date, and give NaN where there is no solution.
+    """
 
     def __init__(
         self, model: pyaspic.Model, priors: Mapping[str, Prior], form: str, dynamics: str, height: Height
     ) -> None:
-        self._model, self._exact, self._form, self._height = model, dynamics == EXACT, form, height
+        self.model, self.reheating, self.dynamics, self.height = model, form, dynamics, height
         end = ["x_end"] if "x_end" in priors else []
         parameters = [name for name in model.parameters if name != height.derived]
         # The solver is given alpha - 1 where that has the prior, since alpha itself would round it away.
@@ -98,11 +65,12 @@ class Solver:
         self._potential = (*self._shape, *end)
         self._arguments = (*self._potential, *reheating.INPUTS[form])
         self._unit = {height.derived: 1.0} if height.derived else {}
-        self._root: dict[str, Any] = {}
-        self._fields = (*_FIELDS, *filter(None, [model.derived_parameter]))
         self._above_end = form == "rhow" and reheating.starts_at_end(priors["ln_rho_reh"])
+        lowest = reheating.lowest_if_up_to_end(priors["ln_rho_reh"]) if form == "rhow" else None
+        self._lowest = reheating.LN_RHO_TEV if lowest is None else lowest
         self.inputs = (*parameters, *end, *height.inputs, *reheating.INPUTS[form])
-        self.landmark_needs = {
+        self.draws = {} if lowest is None else {"ln_rho_reh": "reheating_fraction"}
+        self.supplies = {
             "ln_rho_reh_max": (*self._potential, *height.inputs),
             "x_first": self._shape,
             "x_last": self._shape,
@@ -111,68 +79,75 @@ class Solver:
             "x_start": (*self._shape, "x_end" if end else "x_last", "min_efolds"),
         }
 
-    def at_root(self, root: int) -> "Solver":
-        """Return a solver that takes one root of the reheating equation, counted from 1."""
-        solver = copy.copy(self)
-        solver._root = {"pivot_root": root}
-        return solver
-
-    def landmark(self, name: str, values: Values, status: np.ndarray) -> np.ndarray:
-        """Return one of `LANDMARKS`, and note in `status` why the solver finds none."""
+    def supply(self, name: str, values: Values, status: np.ndarray) -> np.ndarray:
+        """Return one of `LANDMARKS`."""
+        if name == "ln_rho_reh_max" and self.height.is_stated:
+            return self._at_stated_height(values, status, _FEWEST_EFOLDS)["ln_rho_end"]
         if name == "ln_rho_reh_max":
             return self._highest_density(values, status)
         shape: dict[str, Any] = {key: values[key] for key in self._shape} | self._unit
         if name in ("x_first", "x_last"):
-            x = self._model.branch(**shape)[name == "x_last"]
+            x = self.model.branch(**shape)[name == "x_last"]
         elif name in ("x_end_earliest", "x_end_past_hump"):
-            x = self._model.trajectory(values["min_efolds"], self._model.branch(**shape)[0], **shape)
+            x = self.model.trajectory(values["min_efolds"], self.model.branch(**shape)[0], **shape)
             if name == "x_end_past_hump":
-                past = self._model.trajectory(values["min_efolds"], self._model.hump(**shape), **shape)
+                past = self.model.trajectory(values["min_efolds"], self.model.hump(**shape), **shape)
                 x = np.where(np.isnan(past), x, past)
         else:
-            x = self._model.trajectory(-values["min_efolds"], values[self.landmark_needs[name][-2]], **shape)
+            x = self.model.trajectory(-values["min_efolds"], values[self.supplies[name][-2]], **shape)
         return x + np.zeros(len(status))
 
-    def predict(self, values: Values, status: np.ndarray) -> dict[str, np.ndarray]:
-        """Return the predictions, and bring `status` up to date. Points with no solution give NaN."""
-        amplitude = {"logA": self._amplitude(values, status)} if self._height.is_stated else {}
-        values = {**values, **amplitude}
-        out = self._predict(self._arguments, values, status, allow_above_end=self._above_end)
-        return self._finish(out, values, status, amplitude)
+    def predict(
+        self, values: Values, status: np.ndarray, *, root: int | None = None, brief: bool = False
+    ) -> Columns:
+        """Return the predictions. `root` picks a root of the reheating equation, counted from 1."""
+        if self.height.is_stated:
+            solved = self._with_stated_height(values, status)
+        else:
+            solved = self._with_fitted_height(values, status, root, self._above_end)
+        both = {**solved, **values}
+        density = both["ln_rho_reh"] if self.reheating == "rhow" else solved["ln_rho_end"]
+        flag(status, density < reheating.LN_RHO_NUCLEOSYNTHESIS, Status.ENERGY_TOO_LOW)
+        if self.reheating == "rhow":
+            possible = reheating.is_possible_w(values["w"])
+        else:
+            possible = reheating.is_possible_ln_R_rad(solved["ln_R_rad"], solved["ln_rho_end"])
+        flag(status, ~possible, Status.UNPHYSICAL_REHEATING)
+        drawn = ("ln_rho_reh", "ln_rho_reh_max") if "reheating_fraction" in values else ()
+        if brief:
+            return {name: solved[name] for name in (*BRIEF, *drawn[:1]) if name in solved}
+        kept = (*_FIELDS, self.model.derived_parameter, "logA", "M4", "smooth", "has_feature", *drawn)
+        result = {name: solved[name] for name in kept if name in solved}
+        result |= energy_scales.inflation(solved, self.dynamics == EXACT)
+        shape = {**solved, **values, **self._unit}
+        result["delta_phi"] = self.model.excursion(
+            solved["x_star"], solved["x_end"], **{name: shape[name] for name in self.model.all_parameters}
+        )
+        if name := self.height.derived:
+            result[name] = self.model.scale.value_for(name, solved["M4"], shape | {"phi": solved["x_star"]})
+        return result | (energy_scales.reheating(density) if self.reheating == "rhow" else {})
 
-    def draw_and_predict(
-        self, values: Values, status: np.ndarray, lowest: float, fraction: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        """Do as `predict`, with ln_rho_reh `fraction` of the way from `lowest` to ln_rho_reh_max.
+    def amplitude_offset(self, values: Values, status: np.ndarray) -> np.ndarray:
+        """Return ln of the stated height over the height that the measured A_s needs."""
+        solved = self._with_fitted_height({**values, "logA": np.full(len(status), MEASURED_LOG_A)}, status)
+        offset = self._offset(values, solved)
+        if "reheating_fraction" in values:
+            # At a stated height the prior on reheating ends at this solution's own rho_end. That moves the
+            # pivot a little, and the needed height with it.
+            history = {**values, "ln_rho_reh": self._density(values, solved["ln_rho_end"])}
+            missing = reheating.ln_R_rad("rhow", history, solved["ln_rho_end"]) - solved["ln_R_rad"]
+            leverage = (1 - 3 * values["w"]) / (12 * (1 + values["w"]))
+            offset += (1 - solved["n_s"]) * missing / (1 + (0.25 - leverage) * (1 - solved["n_s"]))
+        # Where several heights give the measured A_s, the stated one is judged by its own amplitude.
+        if (several := status == pyaspic.Status.SEVERAL_PIVOTS).any():
+            outcome = np.zeros_like(status[several])
+            offset[several] = (
+                self._with_stated_height(_rows(values, several), outcome)["logA"] - MEASURED_LOG_A
+            )
+            status[several] = outcome
+        return offset
 
-        This takes one call of the solver where `landmark` and `predict` take two.
-        """
-
-        def drawn(highest: np.ndarray, fraction: np.ndarray) -> dict[str, np.ndarray]:
-            density = np.minimum(lowest + fraction * (highest - lowest), highest)
-            return {"ln_rho_reh": density, "ln_rho_reh_max": highest}
-
-        def in_two_steps(values: Values, status: np.ndarray, fraction: np.ndarray) -> dict[str, np.ndarray]:
-            densities = drawn(self._highest_density(values, status), fraction)
-            flag(status, densities["ln_rho_reh_max"] < lowest, Status.ENERGY_TOO_LOW)
-            return self.predict({**values, **densities}, status) | densities
-
-        if self._height.is_stated:
-            return in_two_steps(values, status, fraction)
-        names = (*self._potential, "w")
-        out = self._predict(names, values, status, reheating_fraction=fraction, ln_rho_reh_min=lowest)
-        status[status == pyaspic.Status.REHEATING_ABOVE_END] = Status.ENERGY_TOO_LOW
-        densities = drawn(out.ln_rho_reh_max, fraction)
-        result = self._finish(out, {**values, **densities}, status, {}) | densities
-        # A branch that is too short for instantaneous reheating may be long enough for a slower one.
-        if (short := status == pyaspic.Status.TOO_FEW_EFOLDS).any():
-            outcome = np.zeros_like(status[short])
-            for name, column in in_two_steps(_rows(values, short), outcome, fraction[short]).items():
-                result[name][short] = column
-            status[short] = outcome
-        return result
-
-    def spectra(self, values: Values, k: np.ndarray, tolerance: float = TOLERANCE) -> pyaspic.Spectrum:
+    def modes(self, values: Values, k: np.ndarray, tolerance: float = TOLERANCE) -> pyaspic.Spectrum:
         """Return the exact spectra at points that `predict` has solved."""
         inputs: dict[str, Any] = {name: values[name] for name in self._potential} | self._unit
         # Among features the reheating equation is costly, and N_star says which of its roots was taken.
@@ -180,18 +155,40 @@ class Solver:
             inputs["N_star"] = values["delta_N_star"]
         else:
             inputs |= {name: values[name] for name in self._arguments} | {"allow_above_end": True}
-        return self._model.spectrum(k, **inputs, P_star=1e-10 * np.exp(values["logA"]), tolerance=tolerance)
+        return self.model.spectrum(k, **inputs, P_star=1e-10 * np.exp(values["logA"]), tolerance=tolerance)
+
+    def _with_fitted_height(
+        self, values: Values, status: np.ndarray, root: int | None = None, above_end: bool = True
+    ) -> Columns:
+        """Solve the reheating equation at the given logA."""
+        chosen = {"pivot_root": root} if root else {}
+        if "reheating_fraction" not in values:
+            return self._solve(self._arguments, values, status, allow_above_end=above_end, **chosen)
+        names = (*self._potential, "w", "reheating_fraction")
+        solved = self._solve(names, values, status, ln_rho_reh_min=self._lowest, **chosen)
+        status[status == pyaspic.Status.REHEATING_ABOVE_END] = Status.ENERGY_TOO_LOW
+        solved["ln_rho_reh"] = self._density(values, solved["ln_rho_reh_max"])
+        # A branch that is too short for instantaneous reheating may be long enough for a slower one.
+        if (short := status == pyaspic.Status.TOO_FEW_EFOLDS).any():
+            some, outcome = _rows(values, short), np.zeros_like(status[short])
+            highest = self._highest_density(some, outcome)
+            flag(outcome, highest < self._lowest, Status.ENERGY_TOO_LOW)
+            some["ln_rho_reh"] = self._density(some, highest)
+            again = self._solve(self._arguments, some, outcome, allow_above_end=above_end, **chosen)
+            _fill(solved, short, again | {"ln_rho_reh": some["ln_rho_reh"], "ln_rho_reh_max": highest})
+            status[short] = outcome
+        return solved
+
+    def _density(self, values: Values, highest: np.ndarray) -> np.ndarray:
+        """Return the ln_rho_reh that "reheating_fraction" stands for."""
+        return np.minimum(self._lowest + values["reheating_fraction"] * (highest - self._lowest), highest)
 
     def _highest_density(self, values: Values, status: np.ndarray) -> np.ndarray:
         """Return ln rho_end for instantaneous reheating or, if the branch is too short, for all of it."""
-        if self._height.is_stated:
-            values = {**values, "logA": np.full(len(status), _USUAL_LOG_A)}
-        out = self._predict(self._potential, values, status, N_star=_FEWEST_EFOLDS)
-        if self._height.is_stated:
-            return out.ln_rho_end - self._excess(out, values)
-        highest = out.ln_rho_reh_max
+        solved = self._solve(self._potential, values, status, N_star=_FEWEST_EFOLDS)
+        highest = solved["ln_rho_reh_max"]
         if (short := np.isnan(highest) & (status == 0)).any():
-            highest[short] = self._density_of_longest(_rows(values, short), out.ln_rho_end[short])
+            highest[short] = self._density_of_longest(_rows(values, short), solved["ln_rho_end"][short])
         return highest
 
     def _density_of_longest(self, values: Values, density: np.ndarray) -> np.ndarray:
@@ -200,69 +197,110 @@ class Solver:
         efolds = np.full(len(points), _FEWEST_EFOLDS)
         for steps in ([10, 20, 30, 40], [2, 4, 6, 8]):
             tried, repeated = efolds[:, None] + steps, _rows(values, points.repeat(len(steps)))
-            out = self._predict(self._potential, repeated, np.zeros(tried.size, int), N_star=tried.ravel())
-            for count, found in zip(tried.T, out.ln_rho_end.reshape(tried.shape).T, strict=True):
+            solved = self._solve(self._potential, repeated, np.zeros(tried.size, int), N_star=tried.ravel())
+            for count, found in zip(tried.T, solved["ln_rho_end"].reshape(tried.shape).T, strict=True):
                 efolds, density = np.where(np.isnan(found), (efolds, density), (count, found))
         return density
 
-    def _amplitude(self, values: Values, status: np.ndarray) -> np.ndarray:
-        """Return the logA at which the solver finds the stated scale, by the secant method."""
-        log_A, slope = np.full(len(status), _USUAL_LOG_A), np.ones(len(status))
-        step, before = np.zeros(len(status)), np.zeros(len(status))
-        rows = np.flatnonzero(status == 0)
-        for iteration in range(_MOST_ITERATIONS):
-            some, outcome = _rows({**values, "logA": log_A}, rows), status[rows]
-            excess = self._excess(self._predict(self._arguments, some, outcome, allow_above_end=True), some)
-            status[rows] = outcome
-            if iteration:
-                slope[rows] = ((excess - before[rows]) / step[rows]).clip(0.1, 10)
-            before[rows], step[rows] = excess, -excess / slope[rows]
-            log_A[rows] += step[rows]
-            # The step that has just been taken leaves an error some hundred times smaller than this.
-            rows = rows[np.abs(excess) > 1e-4]
-            if not len(rows):
-                break
-        status[rows] = pyaspic.Status.UNRESOLVED
-        return log_A
+    def _with_stated_height(self, values: Values, status: np.ndarray) -> Columns:
+        """Solve the reheating equation for N_star, by Newton's method.
 
-    def _excess(self, out: pyaspic.Prediction, values: Values) -> np.ndarray:
-        """Return ln of the scale that the solver has found over the one that is stated."""
+        At a fixed height d(ln R_rad)/dN_star = 1 - eps1 > 0, so there is one root even among features.
+        """
+        if self.reheating == "nstar":
+            return self._at_stated_height(values, status, values["N_star"])
+        untried = status == 0
+        solved = self._at_stated_height(values, status, _USUAL_EFOLDS)
+        # The statuses from this one on depend on the pivot, which may lie nearer to the end.
+        if (short := untried & (status >= pyaspic.Status.TOO_FEW_EFOLDS)).any():
+            self._solve_again(solved, values, status, short, _FEWEST_EFOLDS)
+        highest = solved["ln_rho_end"].copy()
+        drawn = {}
+        if "reheating_fraction" in values:
+            drawn = {"ln_rho_reh": self._density(values, highest), "ln_rho_reh_max": highest}
         with np.errstate(all="ignore"):
-            return np.log(energy_scales.scale(out, values["logA"]) / self._height.stated(values))
+            wanted = reheating.ln_R_rad(self.reheating, {**values, **drawn}, highest)
+        flag(status, ~np.isfinite(wanted), pyaspic.Status.BAD_INPUT)
+        for remaining in reversed(range(_MOST_STEPS)):
+            missing = wanted - solved["ln_R_rad"]
+            # The mean of eps1 over the step is that of eps1 / (1 + eps2 dN).
+            growth = (solved["eps2"] * missing).clip(-0.5, 0.5)
+            step = missing / (1 - np.minimum(solved["eps1"] * (6 + growth) / (6 + 4 * growth), 0.5))
+            efolds = solved["delta_N_star"] + step
+            flag(status, efolds <= 0, pyaspic.Status.PIVOT_AFTER_END)
+            # The last step is taken without a solution, so n_s must not move by more than 1e-5 in it.
+            far = (status == 0) & ~(np.abs(step) * (1 + 100 * np.abs(solved["alpha_s"])) < _LAST_STEP)
+            if not (remaining and far.any()):
+                break
+            self._solve_again(solved, values, status, far, efolds[far])
+        flag(status, far, pyaspic.Status.UNRESOLVED)
+        solved["logA"] += (1 - solved["n_s"]) * missing
+        solved["ln_R_reh"] += missing
+        solved |= {"delta_N_star": efolds, "ln_R_rad": wanted + 0 * missing}
+        if drawn:
+            flag(status, highest < self._lowest, Status.ENERGY_TOO_LOW)
+        elif self.reheating == "rhow" and not self._above_end:
+            flag(status, values["ln_rho_reh"] > highest + TOLERANCE, pyaspic.Status.REHEATING_ABOVE_END)
+        if (failed := (status > 0) & (status < min(Status))).any():
+            _fill(solved, failed, dict.fromkeys(solved, np.nan))
+        return solved | drawn
 
-    def _finish(
-        self, out: pyaspic.Prediction, values: Values, status: np.ndarray, more: Values
-    ) -> dict[str, np.ndarray]:
-        result = {name: getattr(out, name) for name in self._fields} | dict(more)
-        shape = {**values, **result, **self._unit}
-        result |= energy_scales.inflation(out, values["logA"])
-        result["delta_phi"] = self._model.excursion(
-            out.x_star, out.x_end, **{name: shape[name] for name in self._model.all_parameters}
+    def _solve_again(
+        self,
+        solved: Columns,
+        values: Values,
+        status: np.ndarray,
+        rows: np.ndarray,
+        efolds: np.ndarray | float,
+    ) -> None:
+        outcome = np.zeros_like(status[rows])
+        _fill(solved, rows, self._at_stated_height(_rows(values, rows), outcome, efolds))
+        status[rows] = outcome
+
+    def _at_stated_height(self, values: Values, status: np.ndarray, efolds: np.ndarray | float) -> Columns:
+        """Solve with the pivot `efolds` before the end. The trajectory does not depend on the height."""
+        measured = {**values, "logA": np.full(len(status), MEASURED_LOG_A)}
+        flag(
+            status,
+            np.broadcast_to(self.height.stated(values) <= 0, status.shape),
+            pyaspic.Status.NONPOSITIVE_POTENTIAL,
         )
-        if name := self._height.derived:
-            result[name] = self._model.scale.value_for(name, result["M4"], shape | {"phi": out.x_star})
-        if isinstance(out, pyaspic.Solution):
-            result |= {"smooth": np.where(status == 0, out.smooth, np.nan), "has_feature": out.has_feature}
-        density = values["ln_rho_reh"] if self._form == "rhow" else out.ln_rho_end
-        flag(status, density < reheating.LN_RHO_NUCLEOSYNTHESIS, Status.ENERGY_TOO_LOW)
-        if self._form == "rhow":
-            possible = reheating.is_possible_w(values["w"])
-        else:
-            possible = reheating.is_possible_ln_R_rad(out.ln_R_rad, out.ln_rho_end)
-        flag(status, ~possible, Status.UNPHYSICAL_REHEATING)
-        return result | (energy_scales.reheating(density) if self._form == "rhow" else {})
+        solved = self._solve(self._potential, measured, status, N_star=efolds)
+        offset = self._offset(values, solved)
+        flag(status, ~np.isfinite(offset), pyaspic.Status.UNRESOLVED)
+        return solved | {
+            "M4": self.height.stated(values) + 0 * offset,
+            "logA": MEASURED_LOG_A + offset,
+            "ln_rho_end": solved["ln_rho_end"] + offset,
+            "ln_R_rad": solved["ln_R_rad"] - offset / 4,
+        }
 
-    def _predict(
-        self, names: tuple[str, ...], values: Values, status: np.ndarray, **more: Any
-    ) -> pyaspic.Prediction:
+    def _offset(self, values: Values, solved: Values) -> np.ndarray:
+        """Return ln of the stated height over that of a solution, or NaN if either is out of range."""
+        with np.errstate(all="ignore"):
+            offset = np.log(self.height.stated(values)) - np.log(solved["M4"])
+        return np.where(np.isfinite(offset), offset, np.nan)
+
+    def _solve(self, names: tuple[str, ...], values: Values, status: np.ndarray, **more: Any) -> Columns:
+        """Return the columns of one call of the solver, with logA and M4."""
         amplitude = 1e-10 * np.exp(values["logA"])
         amplitude[status != 0] = np.nan  # the solver then spends nothing on points that have failed
-        inputs: dict[str, Any] = {name: values[name] for name in names} | self._unit
-        solve = self._model.solve if self._exact else self._model.predict
-        out = solve(**inputs, P_star=amplitude, **more, **({} if "N_star" in more else self._root))
+        inputs: dict[str, Any] = {name: values[name] for name in names} | self._unit | more
+        if self.dynamics == EXACT:
+            out = self.model.solve(P_star=amplitude, **inputs)
+            further = {"smooth": np.where(out.status == 0, out.smooth, np.nan)}
+        else:
+            out = self.model.predict(P_star=amplitude, **inputs)
+            with np.errstate(all="ignore"):
+                further = {"M4": 24 * math.pi**2 * amplitude * out.eps1 / out.V_star}
         np.copyto(status, out.status, where=status == 0)
-        return out
+        return out.as_dict() | further | {"logA": values["logA"].copy()}
 
 
-def _rows(values: Values, rows: np.ndarray) -> dict[str, np.ndarray]:
+def _rows(values: Values, rows: np.ndarray) -> Columns:
     return {name: column[rows] for name, column in values.items()}
+
+
+def _fill(columns: Columns, rows: np.ndarray, new: Mapping[str, np.ndarray | float]) -> None:
+    for name, column in new.items():
+        columns[name][rows] = column

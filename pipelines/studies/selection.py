@@ -5,7 +5,9 @@ from pathlib import Path
 
 from pipelines.hypothesis import Hypothesis, all_labels, resolve
 from pipelines.hypothesis.core import PriorLike
+from pipelines.hypothesis.height import is_typed
 from pipelines.hypothesis.reheating import FORM_OF
+from pipelines.hypothesis.request import is_saved, resolve_among
 from pipelines.inference import comparison
 from pipelines.likelihoods import Joint
 from pipelines.posterior import Posterior
@@ -22,6 +24,7 @@ def select(
     reheating: str | None,
     joint: Joint,
     dynamics: str | None = None,
+    height: str | None = None,
 ) -> list[Posterior]:
     """Return the reference and then each model once, with `priors` applied where they belong.
 
@@ -33,12 +36,13 @@ def select(
     """
     requests = [against, *_expand([models] if isinstance(models, str | Path) else models)]
     dynamics = comparison.common_dynamics(requests, dynamics)
-    resolved = (comparison.under(resolve(request), {}, None, dynamics) for request in requests)
+    resolved = (comparison.under(resolve_among(request, height), {}, None, dynamics) for request in requests)
     hypotheses = list({digest(h.definition): h for h in resolved}.values())
+    if height is not None and not any(is_typed(h.model) for h in hypotheses):
+        raise PipelineError("--height is for typed potentials, and none of these models is one; drop it")
     applied = [comparison.common_priors(h, priors, joint, hypotheses if priors else ()) for h in hypotheses]
-    of_reheating = {name.lower() for name in FORM_OF}
     for name, prior in priors.items():
-        if name.lower() not in of_reheating and not any(name in own for own in applied):
+        if hypotheses[0].spelling(name) not in FORM_OF and not any(name in own for own in applied):
             for index in _owners(name, hypotheses, [*joint.priors, *FORM_OF]):
                 applied[index][name] = prior
     posteriors = [
@@ -53,7 +57,7 @@ def select(
 def _expand(models: Iterable[Request]) -> Iterator[Request]:
     """Split lists typed with commas, and replace "all" and MODEL:* by the labels that they stand for."""
     for model in models:
-        if not isinstance(model, str) or model.strip().lower().endswith(".toml") and "," not in model:
+        if not isinstance(model, str) or is_saved(model):
             yield model
             continue
         for word in filter(None, map(str.strip, model.split(","))):
@@ -68,7 +72,7 @@ def _expand(models: Iterable[Request]) -> Iterator[Request]:
 
 def _owners(name: str, hypotheses: list[Hypothesis], others: list[str]) -> list[int]:
     """Return the rows that have the parameter `name`, which must all be of one potential."""
-    rows = [i for i, h in enumerate(hypotheses) if name.lower() in map(str.lower, h.priors)]
+    rows = [i for i, h in enumerate(hypotheses) if h.spelling(name) in h.priors]
     if not rows:
         raise unknown_name("parameter", name, [*others, *(key for h in hypotheses for key in h.priors)])
     potentials = {digest(hypotheses[i].definition["model"]): hypotheses[i].label for i in rows}

@@ -11,8 +11,9 @@ import numpy as np
 from emulator.channels import PIVOT
 from emulator.response import grid
 from pipelines.hypothesis import Hypothesis
+from pipelines.hypothesis.height import height_statement, is_typed
 from pipelines.hypothesis.pivots import at_first_root
-from pipelines.hypothesis.points import MEASURED_LOG_A
+from pipelines.hypothesis.points import AMPLITUDE_MISS, MEASURED_LOG_A, amplitude_distance, amplitude_miss
 from pipelines.hypothesis.solver import EXACT, SLOW_ROLL
 from pipelines.hypothesis.spectra import Spectra, fit_at, of_potential
 from pipelines.inference import edge
@@ -125,7 +126,7 @@ class Survey:
     def beyond_emulator(self) -> dict[str, np.ndarray]:
         """Which viable points lie beyond each edge of the emulator that any of them crosses."""
         faces: dict[str, np.ndarray] = {}
-        for name in ("n_s", "alpha_s", "r"):
+        for name in ("n_s", "alpha_s", "r", *["logA"] * self.hypothesis.predicts_amplitude):
             lo, hi = self.ranges[name]
             faces |= {f"{name} < {lo:g}": self.values[name] < lo, f"{name} > {hi:g}": self.values[name] > hi}
         return {face: beyond for face, beyond in faces.items() if beyond.any()}
@@ -140,8 +141,10 @@ class Survey:
     def __str__(self) -> str:
         hypothesis = self.hypothesis
         lines = [f"{hypothesis.label}: {hypothesis.title}"]
-        if hypothesis.model and "potential" in hypothesis.model.definition:
+        if is_typed(hypothesis.model):
             lines += textwrap.wrap(model_statement(hypothesis.definition), 110)
+        if hypothesis.height:
+            lines.append(f"Height: {height_statement(hypothesis.definition)}")
         lines += ["", "Priors"]
         lines += [f"  {name} = {prior}" for name, prior in hypothesis.priors.items()]
         lines += [f"  {condition}" for condition in hypothesis.conditions]
@@ -158,13 +161,16 @@ class Survey:
                 *self._ranges(),
                 "",
                 *([*self._slow_roll(), *self._features()] if hypothesis.model else []),
+                *self._amplitude(),
                 self._coverage(),
             ]
         return "\n".join(lines)
 
     def _ranges(self) -> list[str]:
         rows: list[tuple[str, ...]] = [("Where viable", "lowest", "5%", "median", "95%", "highest")]
-        for name in dict.fromkeys((*self._own(), *PREDICTIONS)):
+        for name in dict.fromkeys(
+            (*self._own(), *["logA"] * self.hypothesis.predicts_amplitude, *PREDICTIONS)
+        ):
             if name in self.values:
                 levels = np.quantile(self.values[name], (0, 0.05, 0.5, 0.95, 1))
                 rows.append((SHOWN_AS.get(name, name), *(f"{x:.4g}" for x in levels)))
@@ -172,6 +178,18 @@ class Survey:
 
     def _own(self) -> list[str]:
         return [name for name in self.hypothesis.names if name != "logA"]
+
+    def _amplitude(self) -> list[str]:
+        """Return how much of the prior has the measured A_s, unless the prior on logA holds that value."""
+        log_A, (lowest, highest) = self.values["logA"], self.hypothesis.amplitude_prior.support
+        if not self.hypothesis.predicts_amplitude and lowest < MEASURED_LOG_A < highest:
+            return []
+        distance = amplitude_distance(log_A)
+        if share := np.mean(distance <= AMPLITUDE_MISS):
+            near = f"within {AMPLITUDE_MISS:g} sigma of the measured value"
+            return [f"A_s is {near} at {_percent(share)} of the viable points."]
+        nearest = amplitude_miss(log_A[distance.argmin()])
+        return [f"Every point that was tried misses the amplitude: at the nearest, {nearest}."]
 
     def _slow_roll(self) -> list[str]:
         poor = self.poor_slow_roll
@@ -238,7 +256,7 @@ class Survey:
         outside = np.any(list(faces.values()), axis=0)
         shares = ", ".join(f"{face}: {_percent(beyond.mean())}" for face, beyond in faces.items())
         outcome = (
-            "The evidence will be an upper bound."
+            "The evidence will be an upper bound, unless it finds a sliver of the prior that is covered."
             if outside.all()
             else "The rest is excluded if its likelihood is negligible; else the evidence is a bound."
         )

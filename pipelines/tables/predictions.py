@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.hypothesis import Hypothesis, energy_scales
+from pipelines.hypothesis.height import height_statement
+from pipelines.hypothesis.points import AMPLITUDE_MISS, amplitude_distance, amplitude_miss
 from pipelines.results.statement import model_statement
 from pipelines.results.summary import WIDTH, aligned
 from pipelines.tables import spreadsheet
@@ -49,7 +51,8 @@ class Predictions:
     columns
         What `Hypothesis.evaluate` gives; `N_star`; with exact dynamics `n_s_slow_roll`, `alpha_s_slow_roll`
         and `r_slow_roll`; and with data the probability `enclosed` by the contour through the point, and
-        that as a number of standard deviations, `sigma`, which stops at 4.
+        that as a number of standard deviations, `sigma`, which stops at 4. A point's A_s gives both if it
+        lies further out.
     data
         The name of the data, if any.
     """
@@ -91,7 +94,8 @@ class Predictions:
         heading = [
             f"{hypothesis.label}: {hypothesis.title}",
             model_statement(hypothesis.definition),
-            "; ".join([f"{hypothesis.dynamics} dynamics", *fixed]),
+            f"Height: {height_statement(hypothesis.definition)}",
+            "; ".join([f"{hypothesis.dynamics} dynamics", *fixed, *hypothesis.conditions]),
         ]
         inputs = {name: ("N*" if name == "N_star" else name, ".5g") for name in varied}
         spectrum = {
@@ -118,7 +122,15 @@ class Predictions:
         assumed = "E_reh and T_reh are for w = 0, and " * (self.hypothesis.reheating != "rhow")
         yield f"{assumed}T_reh has g* = {energy_scales.G_STAR}. Other quantities are in reduced Planck units."
         if self.data:
-            yield f"The distance is in sigma, from the contours of {self.data} in the plane of n_s and r."
+            yield (
+                f"The distance is in sigma, from the contours of {self.data} in the plane of n_s and r, or "
+                "from the measured A_s if that is further."
+            )
+        distance = amplitude_distance(self["logA"])
+        if (missed := np.flatnonzero(self.solved & (distance > AMPLITUDE_MISS))).size:
+            nearest = amplitude_miss(self["logA"][missed[distance[missed].argmin()]])
+            rows = f"{missed.size} of the {len(self)} rows miss the amplitude; in the nearest of them, "
+            yield f"{rows if len(self) > 1 else ''}{nearest}."
         if np.any(self.columns.get("smooth", 1) == 0):
             yield (
                 "Where no distance is given, a power law with running does not describe the spectrum, and "

@@ -17,6 +17,7 @@ def as_first_release(result, hypothesis=None, error=0.0, **priors):
     """Return `result` as 0.1.0 would have stored it for `hypothesis`, with ln Z too high by `error`."""
     definition = dict(hypothesis.definition if hypothesis else result.hypothesis)
     del definition["dynamics"]
+    definition.pop("height", None)
     definition["priors"] = definition["priors"] | priors
     provenance = {**result.provenance, "code": "earlier"}
     return replace(
@@ -48,14 +49,13 @@ def test_a_change_of_the_code_is_not_taken_for_the_effect_of_a_prior(unbounded):
     assert same.log_bayes == pytest.approx(stated.log_bayes, abs=0.01)
 
 
-def test_an_upgrade_honours_the_scale_that_was_ignored():
+def test_a_scale_that_was_ignored_is_rebuilt_as_it_was_and_repeated_as_it_is_read_today():
     fitted = evidence(resolve(potential="V0*tanh(phi)^2", field="0:inf"), dynamics="slow-roll")
     old = as_first_release(fitted, V0="1e-6")
-    again, upgraded = repeat(old), repeat(old, dynamics="exact")
-    assert again.log_z == pytest.approx(fitted.log_z, abs=0.02) and "ignores the scale" in " ".join(
-        str(again).split()
-    )
-    assert upgraded.is_bound and upgraded.log_bayes < -20 and "0.1.0" not in str(upgraded)
+    assert "ignores the scale" in " ".join(str(old).split())
+    assert old.rebuild().loglike(old.cube[:8]) == pytest.approx(old.posterior["log_l"][:8], abs=0.01)
+    again = repeat(old)
+    assert again.is_bound and again.log_bayes < -20 and "0.1.0" not in str(again)
 
 
 def test_a_study_of_the_priors_honours_the_scale_that_was_ignored():

@@ -70,6 +70,20 @@ def test_one_call_of_the_solver_gives_what_two_do(name):
         assert direct[key][viable] == pytest.approx(column[viable], rel=1e-8)
 
 
+@pytest.mark.parametrize(
+    "request_",
+    [{"model": name} for name in ("NI", "FI:fi1", "PHENO", "FLEXKNOT:2")]
+    + [{"model": "NI", "priors": {"M4": "loguniform(1e-12, 1e-6)"}, "dynamics": "slow-roll"}],
+)
+def test_a_brief_evaluation_is_a_part_of_the_whole_one(request_):
+    hypothesis = resolve(**request_)
+    cube = np.random.default_rng(0).random((16, hypothesis.dimension))
+    whole, brief = hypothesis.evaluate(cube), hypothesis.evaluate(cube, brief=True)
+    assert brief.keys() >= {*hypothesis.priors, "status", "logA", "n_s", "alpha_s", "r"}
+    assert "delta_phi" not in brief
+    np.testing.assert_equal(brief, {name: whole[name] for name in brief})
+
+
 def test_a_box_on_reheating_keeps_its_impossible_part_with_a_status():
     values = draws(resolve("HI", priors={"ln_rho_reh": "uniform(-200, 0)"}))
     highest = pyaspic.model("HI").ln_rho_reh_max(P_star=1e-10 * np.exp(values["logA"]))

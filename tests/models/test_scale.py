@@ -42,26 +42,12 @@ def draws(hypothesis, count=32):
         ("(phi^2 - v^2)^2", False, ()),
         ("phi^2/(m^2 + phi^2)", False, ()),
         ("0.5*phi^2", False, ()),
+        ("(1 + a)*phi^2 + (1 + b)*phi^4", False, ()),
     ],
 )
 def test_a_scale_is_found_in_any_form(potential, is_in_formula, factors):
     scale = pyaspic.from_formula(potential, "0:inf").scale
     assert (scale.is_in_formula, scale.factors) == (is_in_formula, factors)
-
-
-@pytest.mark.parametrize(
-    ("potential", "coefficients"),
-    [
-        ("Lambda^4*(1 - exp(-phi/Lambda))", ("Lambda",)),
-        ("m^2*phi^2/2 + 1e-14*phi^4/4", ("m",)),
-        ("1e-10*alpha*tanh(phi/sqrt(6*alpha))^2", ()),
-        ("phi^4/(1 + xi*phi^2)^2", ()),
-        ("tanh(sqrt(xi)*phi)^4/xi^2", ()),
-        ("exp(-alpha*phi)", ()),
-    ],
-)
-def test_a_coefficient_stands_in_a_numerator(potential, coefficients):
-    assert pyaspic.from_formula(potential, "0:inf").scale.coefficients == coefficients
 
 
 def test_a_factor_that_has_another_role_is_no_scale():
@@ -128,6 +114,37 @@ def test_a_stored_hypothesis_that_fitted_the_amplitude_keeps_its_parameters():
     definition["priors"] = {"lambda": "0.13"} | definition["priors"]
     stored = from_definition(definition).with_dynamics("slow-roll")
     assert stored.names == ("ln_rho_reh", "logA")
+
+
+@both_dynamics
+@pytest.mark.parametrize(
+    "reheating", [{}, {"w": 0.8}, {"ln_rho_reh": -90}, {"ln_R_rad": -3}, {"ln_R_reh": -12}, {"N_star": 50}]
+)
+def test_the_offset_is_zero_where_the_measured_amplitude_is_predicted(reheating, dynamics):
+    model = resolve("NI", priors={"f": 7, "M4": "loguniform(1e-12, 1e-6)"} | reheating, dynamics=dynamics)
+    cube = np.tile(np.linspace(0.05, 0.95, 8)[:, None], model.dimension)
+    column = model.names.index("M4")
+    for _ in range(2):  # ln M4 is linear in its quantile, and the needed height hardly depends on it
+        cube[:, column] -= model.amplitude_offset(cube) / np.log(1e6)
+    assert model.amplitude_offset(cube) == pytest.approx(0, abs=1e-9)
+    assert model.evaluate(cube)["logA"] == pytest.approx(3.045, abs=2e-5)
+
+
+def test_the_offset_is_not_a_number_where_the_shape_is_not_viable():
+    model = resolve(
+        potential="V0*(1 - (phi/mu)^2)", field="0:1", priors={"V0": 1e-10, "mu": "uniform(0.5, 20)"}
+    )
+    assert np.isnan(model.amplitude_offset([[0.9, 0.5]])).all()
+
+
+def test_a_stated_height_has_one_pivot_among_features():
+    shape = {"potential": "(1 - exp(-sqrt(2/3)*phi))^2*(1 + 5e-4*tanh((phi - 5.3)/0.01))", "field": "0:inf"}
+    stated = resolve(**shape, priors={"M4": "loguniform(1e-12, 1e-8)"})
+    values = draws(stated, 100)
+    assert not values["status"].any()
+    again = stated.model.solve(N_star=values["delta_N_star"], P_star=1e-10 * np.exp(values["logA"]))
+    assert pytest.approx(values["M4"], rel=1e-4) == again.M4
+    assert again.ln_R_rad == pytest.approx((values["ln_rho_reh"] - again.ln_rho_end) / 12, abs=1e-4)
 
 
 @pytest.mark.parametrize(

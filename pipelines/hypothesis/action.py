@@ -1,0 +1,133 @@
+"""A model of inflation as a `Theory`: the priors that it needs, implies and refuses."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import pyaspic
+from emulator.solvers import power_law
+from pipelines.hypothesis import energy_scales, reheating
+from pipelines.hypothesis.height import FITTED, STATED, find_height, fitted_factor, is_typed
+from pipelines.hypothesis.solver import EXACT, LANDMARKS, PREDICTED, Solver
+from pipelines.hypothesis.theory import PRIMORDIAL, Statement, Values
+from pipelines.priors import Dependent, Fixed, Prior
+from pipelines.runtime.errors import PipelineError
+from pyaspic.graph import ordered, symbol
+from pyaspic.models import TOLERANCE
+
+#: The names that a run uses for what is not the hypothesis's.
+FOREIGN = frozenset(
+    ("omega_b", "omega_cdm", "theta_star", "tau", "H0")
+    + ("P_star", "reheating_fraction", "status", "weight", "log_l", "log_l_birth")
+)
+#: Names that mean something else in a result, so that no parameter of a user's may take them.
+RESERVED = FOREIGN | {*PRIMORDIAL, *reheating.FORM_OF, *PREDICTED, *LANDMARKS, "min_efolds"}
+
+
+class SolvedAction(Solver):
+    """The spectra that a model's equations of motion give, exactly or in slow roll."""
+
+    def __init__(self, statement: Statement, model: pyaspic.Model) -> None:
+        given = statement.given
+        form = reheating.form_implied(given, statement.reheating) or "rhow"
+        implied = reheating.through_energy(given) | _through_offset(model, given)
+        priors = {
+            "min_efolds": Fixed(120.0),
+            **_euler_number(model),
+            **statement.defaults,
+            **given,
+            **implied,
+        }
+        _check_complete(statement.label, model, priors, form)
+        height = find_height(model, priors, statement.height)
+        if "M4" in height.inputs and priors["M4"].support[1] <= 0:
+            raise PipelineError(f"M4 is the factor of the potential, so it cannot be {priors['M4']}")
+        used = {*model.parameters, *height.inputs, *statement.in_conditions}
+        _check_not_predicted(statement.label, model, priors, used)
+        self.priors = reheating.DEFAULTS.get(form, {}) | priors
+        if height.is_stated:
+            del self.priors["logA"]
+        if form == "rhow":
+            reheating.check_equation_of_state(self.priors["w"])
+        super().__init__(model, self.priors, form, statement.dynamics, height)
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        entries = {"model": self.model.definition, "reheating": self.reheating, "dynamics": self.dynamics}
+        height = STATED if self.height.is_stated else FITTED
+        return entries | ({"height": height} if is_typed(self.model) else {})
+
+    def spectra(
+        self, values: Values, k: np.ndarray, tolerance: float = TOLERANCE
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self.dynamics != EXACT:
+            return power_law(values, k)
+        both = self.modes(values, k, tolerance)
+        return both.scalar, both.tensor
+
+
+def _check_complete(label: str, model: pyaspic.Model, priors: Mapping[str, Prior], form: str) -> None:
+    for name in model.parameters:
+        if name in RESERVED:
+            raise PipelineError(
+                f"{name} already names another quantity of a run, so a potential cannot have a "
+                f"parameter of that name; rename it, for instance to {name}0"
+            )
+    required = [
+        *model.parameters,
+        *["x_end"] * (model.takes_x_end == "required"),
+        *["N_star"] * (form == "nstar"),
+    ]
+    factor = fitted_factor(model, priors)
+    if missing := [name for name in required if name not in priors and name != factor]:
+        remarks = [
+            f". Names are read as typed, so {other} is not {name}"
+            for name in missing
+            for other in priors.keys() - model.parameters
+            if other.lower() == name.lower()
+        ]
+        remarks += [". For Euler's number write e, or exp(...)"] * ("E" in missing)
+        remarks += [". A_s fixes only a factor of the whole potential"] * model.scale.is_in_formula
+        raise PipelineError(
+            f"{label} has no prior on {', '.join(missing)}; "
+            f"add one such as --prior '{missing[0]}=loguniform(0.1, 10)', or fix the value{''.join(remarks)}"
+        )
+
+
+def _check_not_predicted(
+    label: str, model: pyaspic.Model, priors: Mapping[str, Prior], used: set[str]
+) -> None:
+    used = used.union(*(prior.needs for prior in priors.values()))
+    predicted = {*PREDICTED, *LANDMARKS, model.derived_parameter, *energy_scales.NAMES - used}
+    settable = {*reheating.FORM_OF, *["x_end"] * (model.takes_x_end != "no")}
+    for name in priors:
+        if name in ("P_star", "A_s"):
+            raise PipelineError(f"the amplitude is sampled as logA = ln(1e10 {name}); put the prior on logA")
+        if name in predicted - settable:
+            raise PipelineError(f"{label} predicts {name}, so it cannot have a prior; drop that prior")
+
+
+def _through_offset(model: pyaspic.Model, priors: Mapping[str, Prior]) -> dict[str, Prior]:
+    """Return the prior on alpha that one on alpha_minus_1 implies, in a model that takes that input."""
+    name, offset = model.declaration.near_one, model.declaration.offset_name
+    if offset not in priors:
+        return {}
+    implied = Dependent("fixed", f"1 + {offset}", f"1 + {offset}")
+    if priors.get(name, implied) != implied:
+        raise PipelineError(f"{name} and {offset} are the same quantity; give a prior on one of them")
+    return {name: implied}
+
+
+def _euler_number(model: pyaspic.Model) -> dict[str, Prior]:
+    """Return a default for an E that is only ever raised to a function of the field, as in Mathematica."""
+    if "E" not in model.parameters:
+        return {}
+    declared, base = model.declaration, symbol("E")
+    formulas = (declared.potential, declared.kinetic, declared.coupling)
+    uses = [
+        node for node in ordered(pyaspic.formula.parse(f).node for f in formulas if f) if base in node.args
+    ]
+    is_exponential = uses and all(node.op == "pow" and "phi" in node.args[1].free for node in uses)
+    return {"E": Fixed(math.e)} if is_exponential else {}
