@@ -12,7 +12,7 @@ from pipelines import command
 from pipelines.modulated import check_modulation
 from pipelines.posterior import Posterior
 from pipelines.runtime.errors import PipelineError
-from pipelines.studies.survey import Survey, check
+from pipelines.survey import Survey, check
 
 __all__ = ["Survey", "check"]
 

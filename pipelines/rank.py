@@ -6,29 +6,47 @@ examples:
   pyaspic rank --data p-act+planck18-lensing+bk15+desi-dr2 --output act
 """
 
-from collections.abc import Iterable, Mapping
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from pipelines import command, likelihoods, mpi
 from pipelines.command import DEFAULT_DATA, DEFAULT_REFERENCE
-from pipelines.hypothesis import Hypothesis, all_labels
+from pipelines.hypothesis import Hypothesis, all_labels, resolve
 from pipelines.hypothesis.core import PriorLike
-from pipelines.inference import infer
+from pipelines.hypothesis.height import is_typed
+from pipelines.hypothesis.reheating import FORM_OF
+from pipelines.hypothesis.request import is_saved, resolve_among
+from pipelines.inference import comparison, infer, runs
 from pipelines.inference.runs import emulator_setting
+from pipelines.likelihoods import Joint
 from pipelines.marginal import Marginal, usable_marginal
 from pipelines.posterior import Posterior
-from pipelines.results import Result
-from pipelines.results.thinning import thinned
+from pipelines.results import Result, load
+from pipelines.results.statistics import resample
+from pipelines.runtime.errors import PipelineError, unknown_name
+from pipelines.runtime.files import digest
+from pipelines.runtime.outputs import check_ours
 from pipelines.runtime.progress import progress_bar
-from pipelines.studies.ranking_folder import Folder
-from pipelines.studies.selection import select
-from pipelines.tables.ranking import TABLE_NAME, Ranking
+from pipelines.tables.entries import listed
+from pipelines.tables.ranking import TABLE_NAME, Ranking, tabulate
+from pipelines.tables.spreadsheet import read_table
 
 __all__ = ["marginal_evidence", "rank", "select"]
 
 
 FEW_ROWS = 8  # these are done before other processes have started
+# What all rows of one ranking have in common, of the things that `runs.describe` names.
+COMMON = ("data or emulator", "reference", "sampler", "seed", "version of the code")
+MEND = "choose another --output, or add --overwrite"
+SAMPLES = 1500  # that a row keeps
+RESOLUTION = 2.0**-9  # to which they are rounded, in standard deviations
+
+Request = str | Path | Hypothesis
 
 
 def marginal_evidence(posterior: Posterior, table: Marginal | None = None, *, seed: int = 0) -> Result:
@@ -117,6 +135,205 @@ def rank(
         for (index, _), outcome in progress_bar(outcomes, len(rows), "Models", shown, done):
             folder.keep(index, outcome)
     return mpi.on_root(folder.finish)
+
+
+def select(
+    models: Iterable[Request],
+    against: Request,
+    priors: Mapping[str, PriorLike],
+    reheating: str | None,
+    joint: Joint,
+    dynamics: str | None = None,
+    height: str | None = None,
+) -> list[Posterior]:
+    """Return the reference and then each model once, with `priors` applied where they belong.
+
+    Raises
+    ------
+    PipelineError
+        For an unknown name, a prior that belongs to no row or to unrelated ones, or a row whose priors on
+        A_s, cosmology and nuisance are not the reference's.
+    """
+    requests = [against, *_expand([models] if isinstance(models, str | Path) else models)]
+    dynamics = comparison.common_dynamics(requests, dynamics)
+    resolved = (comparison.under(resolve_among(request, height), {}, None, dynamics) for request in requests)
+    hypotheses = list({digest(h.definition): h for h in resolved}.values())
+    if height is not None and not any(is_typed(h.model) for h in hypotheses):
+        raise PipelineError("--height is for typed potentials, and none of these models is one; drop it")
+    applied = [comparison.common_priors(h, priors, joint, hypotheses if priors else ()) for h in hypotheses]
+    for name, prior in priors.items():
+        if hypotheses[0].spelling(name) not in FORM_OF and not any(name in own for own in applied):
+            for index in _owners(name, hypotheses, [*joint.priors, *FORM_OF]):
+                applied[index][name] = prior
+    posteriors = [
+        Posterior(comparison.under(hypothesis, own, reheating, dynamics), joint)
+        for hypothesis, own in zip(hypotheses, applied, strict=True)
+    ]
+    for posterior in posteriors:
+        comparison.check_shared_priors(posterior, posteriors[0])
+    return posteriors
+
+
+def _expand(models: Iterable[Request]) -> Iterator[Request]:
+    """Split lists typed with commas, and replace "all" and MODEL:* by the labels that they stand for."""
+    for model in models:
+        if not isinstance(model, str) or is_saved(model):
+            yield model
+            continue
+        for word in filter(None, map(str.strip, model.split(","))):
+            if word.lower() == "all":
+                yield from all_labels()
+            elif word.endswith(":*"):
+                name = resolve(word[:-2]).label
+                yield from [label for label in all_labels() if label.split(":")[0] == name] or [name]
+            else:
+                yield word
+
+
+def _owners(name: str, hypotheses: list[Hypothesis], others: list[str]) -> list[int]:
+    """Return the rows that have the parameter `name`, which must all be of one potential."""
+    rows = [i for i, h in enumerate(hypotheses) if h.spelling(name) in h.priors]
+    if not rows:
+        raise unknown_name("parameter", name, [*others, *(key for h in hypotheses for key in h.priors)])
+    potentials = {digest(hypotheses[i].definition["model"]): hypotheses[i].label for i in rows}
+    if len(potentials) > 1:
+        first, second, *_ = potentials.values()
+        raise PipelineError(
+            f"{name} is a parameter of different potentials, among them {first} and {second}; "
+            "put its prior in a model file for the one that you mean"
+        )
+    return rows
+
+
+class Folder:
+    """The files of `rows`, the first of which is the reference. Only the root rank uses its methods."""
+
+    def __init__(self, path: Path, rows: list[Posterior], seed: int, overwrite: bool) -> None:
+        self._path, self._table, self._overwrite = path, path / TABLE_NAME, overwrite
+        self._labels = [row.hypothesis.label for row in rows]
+        self._files = [path / name for name in _file_names(self._labels)]
+        reference = rows[0].hypothesis.definition
+        self._runs = [runs.describe(row, "table", seed, reference=reference) for row in rows]
+        self._results: dict[int, Result] = {}
+        self._failures: dict[int, str] = {}
+
+    def missing(self) -> list[int]:
+        """Return the rows that have no file of this very run.
+
+        Whatever would be lost, or mixed with another run, is an error without `overwrite`. With it, rows
+        of another run that are not computed again are moved to a subfolder.
+        """
+        stale = False
+        for index, (file, run) in enumerate(zip(self._files, self._runs, strict=True)):
+            try:
+                if result := runs.existing(file, run):
+                    self._results[index] = result
+            except PipelineError:
+                if not self._overwrite:
+                    raise
+                stale = True
+        self._check_table()
+        strays = self._rows_of_other_runs()
+        if strays and not self._overwrite:
+            names = listed([file.name for file in strays])
+            raise PipelineError(
+                f"{self._path} holds rows of a different ranking ({names}); {MEND} to move them aside"
+            )
+        if strays:
+            aside = next(p for n in itertools.count(1) if not (p := self._path / f"earlier-{n}").exists())
+            aside.mkdir()
+            for file in strays:
+                file.rename(aside / file.name)
+        if stale or strays:  # the old table must not outlast the first of its rows
+            self._table.unlink(missing_ok=True)
+        return [index for index in range(len(self._files)) if index not in self._results]
+
+    def _check_table(self) -> None:
+        check_ours(self._table, "rank", self._overwrite)
+        if self._overwrite or not (self._table.exists() and self._table.stat().st_size):
+            return
+        names = [record["model"] for record in read_table(self._table, ["model"])]
+        own = tuple(f"{label} (" for label in self._labels)
+        if others := [name for name in names if not f"{name} (".startswith(own)]:
+            raise PipelineError(
+                f"{self._table} also ranks {listed(others)}; name those models too, {MEND} to replace it"
+            )
+
+    def _rows_of_other_runs(self) -> list[Path]:
+        strays = []
+        for file in sorted(set(self._path.glob("[!.]*.h5")) - set(self._files)):
+            try:
+                run = load(file).settings.get("run", {})
+            except PipelineError:
+                continue
+            is_row = run and runs.RANKS not in run  # a row is computed by one process
+            if is_row and any(run.get(name) != self._runs[0][name] for name in COMMON):
+                strays.append(file)
+        return strays
+
+    def keep(self, index: int, outcome: Result | str) -> None:
+        """Save the result of a row, or note why it has none."""
+        if isinstance(outcome, str):
+            self._failures[index] = outcome
+            if self._overwrite:
+                self._files[index].unlink(missing_ok=True)
+            return
+        result = outcome.against(self._results[0] if index else outcome)
+        result = replace(
+            result, settings={**result.settings, "run": self._runs[index]}, path=self._files[index]
+        )
+        runs.write(result, self._files[index], self._overwrite)
+        self._results[index] = result
+
+    def finish(self) -> Ranking:
+        """Write the table of all rows, and return it."""
+        failures = {self._labels[index]: why for index, why in sorted(self._failures.items())}
+        ranking = tabulate((self._results.pop(index) for index in sorted(self._results)), failures=failures)
+        self._check_table()  # again, since another job may share the folder
+        ranking.write_csv(self._table, "rank")
+        return ranking
+
+
+def _file_names(labels: list[str]) -> list[str]:
+    """Return each row's file name: SFI-sfil.h5 for SFI:sfil."""
+    names = [f"{re.sub(r'[^A-Za-z0-9_]+', '-', label).strip('-')[:60] or 'model'}.h5" for label in labels]
+    seen: dict[str, int] = {}
+    for index, name in enumerate(names):
+        if (first := seen.setdefault(name.lower(), index)) != index:
+            raise PipelineError(
+                f"two different models, {labels[first]} and {labels[index]}, would share the file {name}; "
+                'give one another name, with name = "..." in its model file'
+            )
+    return names
+
+
+def thinned(result: Result) -> Result:
+    """Return `result` with fewer samples, and without the digits that say nothing of them.
+
+    Only derived quantities and shared parameters are rounded. The cube and the model's own parameters
+    keep every digit, since a fine-tuned model needs them. The samples must be in random order.
+    """
+    weight = result.posterior["weight"]
+    rows, kept = np.arange(min(len(weight), SAMPLES)), weight[:SAMPLES]
+    if len(weight) * (weight @ weight) > 2:
+        # Uneven weights would leave few effective samples among the first, so these are drawn by weight.
+        rows, kept = resample(weight, SAMPLES), np.ones(SAMPLES)
+    posterior = {
+        name: x[rows] if name in result.hypothesis["priors"] and name != "logA" else _rounded(x[rows])
+        for name, x in result.posterior.items()
+    }
+    mantissa, exponent = np.frexp(kept)
+    kept = np.ldexp(np.round(mantissa / RESOLUTION) * RESOLUTION, exponent)
+    posterior["weight"] = kept / kept.sum()
+    return replace(result, posterior=posterior, cube=None if result.cube is None else result.cube[rows])
+
+
+def _rounded(x: np.ndarray) -> np.ndarray:
+    """Return `x` to a small part of its spread and of its own size, within its own extremes."""
+    if not np.isfinite(x).all() or not (spread := x.std()):
+        return x
+    unit = 2.0 ** np.floor(np.log2(RESOLUTION * np.minimum(spread, np.abs(x) + 1e-290)))
+    return (np.round(x / unit) * unit).clip(x.min(), x.max())
 
 
 def main(argv: list[str] | None = None) -> None:

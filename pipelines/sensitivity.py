@@ -6,27 +6,39 @@ examples:
 """
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from emulator import EmulatorError
 from pipelines import command, mpi
 from pipelines.hypothesis import Hypothesis, from_definition
-from pipelines.hypothesis.reheating import FORM_OF
+from pipelines.hypothesis.reheating import DEFAULTS, FORM_OF, LN_RHO_NUCLEOSYNTHESIS
 from pipelines.inference import comparison, infer, runs
 from pipelines.marginal import usable_marginal
 from pipelines.posterior import Posterior
-from pipelines.priors import Prior, as_prior, parse_assignment
+from pipelines.priors import (
+    Dependent,
+    Fixed,
+    LogUniform,
+    Normal,
+    Prior,
+    Uniform,
+    as_prior,
+    parse_assignment,
+    parse_prior,
+)
 from pipelines.results import Reference, Result, load
 from pipelines.results.old_formats import renewed
+from pipelines.results.statistics import effective_samples
+from pipelines.results.summary import stated as priors_in_words
 from pipelines.runtime.cache import code_digest
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import check_writable
 from pipelines.runtime.outputs import check_ours
 from pipelines.runtime.progress import progress_bar
-from pipelines.studies.reweighting import reweighted_bounds
-from pipelines.studies.variations import Variation, described, reference_of, standard, stated_outcome
 from pipelines.tables.sensitivity import Outcome, Sensitivity
 from pipelines.tables.sensitivity import read_csv as read_csv
 from pyaspic import InputError
@@ -35,6 +47,133 @@ __all__ = ["Outcome", "Sensitivity", "read_csv", "reweighted_bounds", "sensitivi
 
 
 FEW_CHANGES = 6  # these are done before other processes have started
+FEWEST_SAMPLES = 400
+# How far a bound moves outwards, in widths of the prior (in the logarithm, for a log-uniform one).
+STEPS = (-0.75, -0.5, -0.25, 0.25, 0.5)
+EQUATIONS_OF_STATE = (Fixed(-0.2), Fixed(0.0), Fixed(1 / 3), Fixed(1.0), Uniform(-1 / 3, 1.0))
+# Beyond these a parameter has no physical meaning.
+LIMITS = {"ln_rho_reh": (LN_RHO_NUCLEOSYNTHESIS, 0.0), "w": (-1 / 3, 1.0)}
+
+
+@dataclass(frozen=True)
+class Variation:
+    """One change: new priors, or another parameterisation of reheating.
+
+    `kind` is "lower bound", "upper bound", "width", "shape", "reheating" or "asked". For a bound,
+    `bound` is its new place.
+    """
+
+    kind: str
+    parameter: str
+    priors: dict[str, Prior] = field(default_factory=dict)
+    reheating: str | None = None
+    bound: float = math.nan
+
+    def __str__(self) -> str:
+        priors = priors_in_words({name: str(prior) for name, prior in self.priors.items()})
+        return self.reheating or priors
+
+    def applied_to(self, hypothesis: Hypothesis) -> Hypothesis:
+        """Return `hypothesis` with this change."""
+        return hypothesis.with_priors(self.priors, self.reheating)
+
+
+def standard(hypothesis: Hypothesis, columns: Mapping[str, np.ndarray]) -> list[Variation]:
+    """Return moves of each bound, logarithmic against linear priors, and other kinds of reheating.
+
+    `columns` are posterior samples, which give the typical place of a bound that is a formula.
+    """
+    variations: list[Variation] = []
+    for name in (name for name in hypothesis.names if name != "logA"):
+        prior = hypothesis.priors[name]
+        if isinstance(prior, Normal):
+            variations += [
+                Variation("width", name, {name: replace(prior, sigma=k * prior.sigma)}) for k in (0.5, 2)
+            ]
+        elif isinstance(prior, Uniform | LogUniform | Dependent):
+            variations += [*_moves(name, prior, columns), *_other_shape(name, prior, columns)]
+    return variations + list(_reheating(hypothesis))
+
+
+def is_logarithmic(prior: Prior) -> bool:
+    """Return whether a prior is uniform in the logarithm."""
+    return isinstance(prior, LogUniform) or (isinstance(prior, Dependent) and prior.kind == "loguniform")
+
+
+def _moves(
+    name: str, prior: Uniform | LogUniform | Dependent, columns: Mapping[str, np.ndarray]
+) -> Iterator[Variation]:
+    ends = prior.bounds(columns) if isinstance(prior, Dependent) else prior.support
+    lo, hi = (float(np.median(end)) for end in ends)
+    lowest, highest = LIMITS.get(name, (-math.inf, math.inf))
+    for kind, old, other, typed in (("lower bound", lo, hi, prior.lo), ("upper bound", hi, lo, prior.hi)):
+        if isinstance(typed, str):
+            continue
+        places = set()
+        for step in STEPS:
+            if is_logarithmic(prior):
+                place = float(f"{old * (old / other) ** step:.3g}")
+            else:
+                place = round(old + step * (old - other), 2 - math.floor(math.log10(hi - lo)))
+                if lo >= 0 >= place or hi <= 0 <= place:
+                    # A range on one side of zero stays there: the other side is seldom the same model.
+                    place = float(f"{old * 10 ** (-4 * step):.3g}")
+            places.add(min(max(place, lowest), highest))
+        for place in sorted(places - {old}):
+            if (place - other) * (old - other) > 0:
+                moved = replace(prior, lo=place) if kind == "lower bound" else replace(prior, hi=place)
+                yield Variation(kind, name, {name: moved}, bound=place)
+
+
+def _other_shape(
+    name: str, prior: Uniform | LogUniform | Dependent, columns: Mapping[str, np.ndarray]
+) -> Iterator[Variation]:
+    lo = prior.bounds(columns)[0] if isinstance(prior, Dependent) else prior.lo
+    if np.all(np.asarray(lo) > 0) and name not in ("log10_E_reh", "ln_R_rad", "ln_R_reh"):
+        shape = "uniform" if is_logarithmic(prior) else "loguniform"
+        yield Variation("shape", name, {name: parse_prior(f"{shape}({prior.lo}, {prior.hi})")})
+
+
+def _reheating(hypothesis: Hypothesis) -> Iterator[Variation]:
+    if hypothesis.model is None:
+        return
+    if hypothesis.reheating == "rhow":
+        for w in EQUATIONS_OF_STATE:
+            if w != hypothesis.priors["w"]:
+                yield Variation("reheating", "w", {"w": w})
+        instant = Dependent("fixed", "ln_rho_reh_max", "ln_rho_reh_max")
+        if hypothesis.priors["ln_rho_reh"] != instant:
+            yield Variation("reheating", "ln_rho_reh", {"ln_rho_reh": instant})
+    for form in DEFAULTS:
+        if form != hypothesis.reheating:
+            yield Variation("reheating", "", reheating=form)
+
+
+def reference_of(result: Result) -> Reference:
+    """Return the reference, or raise `PipelineError` if `result` has no Bayes factor to study."""
+    result.check_not_bound("be the start of a study of its priors")
+    if result.reference is None:
+        raise PipelineError(f"the result for {result.label} has no Bayes factor; run it with a reference")
+    return result.reference
+
+
+def stated_outcome(result: Result) -> Outcome:
+    """Return the row of the run itself."""
+    return Outcome("stated", log_bayes=result.log_bayes, log_bayes_err=result.log_bayes_err, method="stated")
+
+
+def described(variation: Variation, old: Hypothesis) -> Outcome:
+    """Return the row of a change to the priors of `old`."""
+    outcome = Outcome(variation.kind, variation.parameter, str(variation))
+    if math.isnan(variation.bound):
+        return outcome
+    prior = old.priors[variation.parameter]
+    return replace(
+        outcome,
+        bound=variation.bound,
+        stated_bound=prior.support[variation.kind == "upper bound"],
+        scale="log" if is_logarithmic(prior) else "linear",
+    )
 
 
 def sensitivity(
@@ -154,6 +293,42 @@ class _Study:
         except PipelineError:
             return math.nan
         return math.nan if moved.is_bound else moved.log_z
+
+
+def reweighted_bounds(result: Result) -> Sensitivity:
+    """Return ln B for the inward moves of a bound that leave enough of the stored samples.
+
+    Each is the stated ln B plus the logarithm of the posterior mean of the new prior over the old.
+    """
+    reference, old = reference_of(result), result.rebuild_hypothesis()
+    outcomes = [stated_outcome(result)]
+    for variation in standard(old, result.posterior):
+        if math.isnan(variation.bound):
+            continue
+        before, after = old.priors[variation.parameter], variation.priors[variation.parameter]
+        inwards = before.support[0] <= after.support[0] and after.support[1] <= before.support[1]
+        if inwards and (found := _shift(before, after, variation.parameter, result.posterior)):
+            log_bayes, error = result.log_bayes + found[0], math.hypot(result.log_bayes_err, found[1])
+            outcome = described(variation, old)
+            outcomes.append(replace(outcome, log_bayes=log_bayes, log_bayes_err=error, method="reweighted"))
+    return Sensitivity(result.label, result.data, reference.label, outcomes, result.dynamics or "")
+
+
+def _shift(
+    old: Prior, new: Prior, name: str, columns: Mapping[str, np.ndarray]
+) -> tuple[float, float] | None:
+    """Return the change of ln Z and its error, or None if too few samples are left."""
+    weight, values = columns["weight"], columns[name]
+    with np.errstate(invalid="ignore"):
+        ratio = np.nan_to_num(
+            np.exp(new.log_density(values, columns) - old.log_density(values, columns)), posinf=0
+        )
+    mean = float(weight @ ratio)
+    if not mean > 0 or effective_samples(weight * ratio) < FEWEST_SAMPLES:
+        return None
+    # Samples that share a trajectory share the value, and count as one.
+    groups = np.unique(values, return_inverse=True)[1]
+    return math.log(mean), float(np.linalg.norm(np.bincount(groups, weight * (ratio / mean - 1))))
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -37,7 +37,7 @@ ROOMS = (
         "tables",
         "marginal",
         "inference",
-        "studies",
+        "survey",
         "experiments",
         "estimators",
         "figures",

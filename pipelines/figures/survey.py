@@ -11,7 +11,7 @@ from pipelines.figures.plane import draw_cloud, draw_track, has_band
 from pipelines.figures.style import COLOURS, PAGE, plain, styled
 from pipelines.hypothesis.landscape import landscape
 from pipelines.hypothesis.solver import EXACT
-from pipelines.studies.survey import Survey, whole_spectrum
+from pipelines.survey import Survey, whole_spectrum
 from pyaspic import Model
 
 LEVELS = (0.1, 0.5, 0.9)

@@ -1,16 +1,17 @@
 """The hypothesis: which quantities have priors, and what a point of the unit cube predicts."""
 
 import graphlib
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import pyaspic
 from emulator.response.grid import K_RANGE
 from pipelines.hypothesis import energy_scales, reheating
 from pipelines.hypothesis.action import FOREIGN, RESERVED, SolvedAction
-from pipelines.hypothesis.condition import Condition
 from pipelines.hypothesis.height import FITTED, STATED, by_rule, is_typed, stored_height
 from pipelines.hypothesis.modulations import Modulation, stored_modulation
 from pipelines.hypothesis.solver import EXACT, SLOW_ROLL, dynamics_called
@@ -18,6 +19,7 @@ from pipelines.hypothesis.theory import PRIMORDIAL as PRIMORDIAL
 from pipelines.hypothesis.theory import Columns, FreeForm, PowerLaw, Statement, Status, Theory, Values, flag
 from pipelines.priors import Fixed, Prior, Uniform, as_prior
 from pipelines.runtime.errors import PipelineError, unknown_name
+from pyaspic.formula import parse
 from pyaspic.models import TOLERANCE
 
 AMPLITUDE = Uniform(2.5, 3.7)
@@ -26,6 +28,8 @@ MAX_PRIORS = 100
 _COMMON = (*PRIMORDIAL, *reheating.FORM_OF, "x_end", "M4", "min_efolds")
 
 PriorLike = Prior | str | float
+_COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_SIGNS = str.maketrans({"\N{LESS-THAN OR EQUAL TO}": "<=", "\N{GREATER-THAN OR EQUAL TO}": ">="})
 
 
 class Hypothesis:
@@ -325,6 +329,24 @@ class Hypothesis:
     def probes(self, count: int = 32) -> Columns:
         """Return what `evaluate` gives at some points of the prior, which are always the same."""
         return self.evaluate(np.random.default_rng(0).random((count, self.dimension)))
+
+
+class Condition:
+    """One inequality between two formulas, such as ``alpha < beta^2``."""
+
+    def __init__(self, text: str) -> None:
+        self.text = str(text)
+        parts = re.split(r"(!?[<>=]+)", self.text.translate(_SIGNS))
+        if len(parts) != 3 or parts[1] not in _COMPARISONS or not all(part.strip() for part in parts):
+            raise PipelineError(f"cannot read the condition {text!r}; write one inequality, as in 'a < 2*b'")
+        self._left, self._compare, self._right = parse(parts[0]), _COMPARISONS[parts[1]], parse(parts[2])
+        self.needs = frozenset(self._left.names) | frozenset(self._right.names)
+        if not self.needs:
+            raise PipelineError(f"the condition {text!r} holds no parameter; e and pi are constants")
+
+    def holds(self, values: Mapping[str, NDArray[np.float64]]) -> NDArray[np.bool_]:
+        """Return where the inequality is true. It is false where either side is NaN."""
+        return self._compare(self._left.evaluate(values), self._right.evaluate(values))
 
 
 def from_definition(definition: Mapping[str, Any], modulation: Modulation | None = None) -> Hypothesis:

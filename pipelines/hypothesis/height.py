@@ -2,8 +2,8 @@
 
 The rule reads only the form of the formula, and which names have priors:
 
-1. A parameter that does nothing but multiply V is fitted to A_s if it has no prior.
-2. If it has one, or each term has such a factor, or M4 has a prior, the height is stated.
+1. A parameter that does nothing but multiply V is fitted to A_s, if no such factor has a prior.
+2. If all have one, or each term has such a factor, or M4 has a prior, the height is stated.
 3. Otherwise the height is fitted, provided that some term has nothing in front of it.
 4. Any other formula can be meant either way, and the user must choose.
 """
@@ -80,7 +80,8 @@ def fitted_factor(model: pyaspic.Model, with_priors: Collection[str]) -> str | N
 def by_rule(model: pyaspic.Model, with_priors: Collection[str]) -> str | None:
     """Return "fitted" or "stated", or None if the formula can be meant either way."""
     if fitted_factor(model, with_priors):
-        return FITTED
+        # Beside a factor that is fitted, the prior on another one would have no effect.
+        return None if any(name in with_priors for name in model.scale.factors) else FITTED
     if model.scale.is_in_formula or _has_M4(model, with_priors):
         return STATED
     return None if model.scale.coefficients else FITTED
@@ -98,6 +99,11 @@ def find_height(model: pyaspic.Model, with_priors: Collection[str], asked: str |
     factor, has_M4 = fitted_factor(model, with_priors), _has_M4(model, with_priors)
     if has_M4 and (other := model.derived_parameter or factor):
         raise PipelineError(f"{other} sets the scale of this potential; drop the prior on M4")
+    if choice is None and factor:
+        other = next(name for name in model.scale.factors if name in with_priors)
+        raise AmbiguousHeight(
+            f"{other} and {factor} both multiply the potential, and only {other} has a prior"
+        )
     if choice is None:
         raise AmbiguousHeight(
             f"with {' and '.join(model.scale.coefficients)} in front, the formula may or may not be meant to "

@@ -21,7 +21,7 @@ from pipelines.posterior import Posterior
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.lattice import lattice
 from pipelines.samplers.weights import log_sum
-from pipelines.studies.survey import check
+from pipelines.survey import check
 from pyaspic import Status
 
 FAULTS = Path(__file__).parent / "faults"

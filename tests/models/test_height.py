@@ -96,6 +96,12 @@ def test_any_other_formula_is_asked_about_and_the_option_settles_it(potential, n
     ]
 
 
+def test_a_factor_without_a_prior_does_not_undo_one_that_has_a_prior_unasked():
+    assert outcome("half*M^2*phi^2", "M") == "asked"
+    assert "a prior for half" in outcome("half*M^2*phi^2", "M", height="stated")
+    assert outcome("half*M^2*phi^2", "M", height="fitted") == "fitted"
+
+
 def test_a_shape_whose_terms_can_rescale_it_is_not_taken_at_face_value(capsys):
     words = ["--model", str(INFLECTION), "--prior", "xi=0.325479"]
     with pytest.raises(PipelineError, match="inflection.toml has no key height.*--height fitted"):

@@ -16,10 +16,9 @@ from pipelines.compare import compare
 from pipelines.hypothesis import resolve
 from pipelines.inference import runs
 from pipelines.posterior import Posterior
-from pipelines.rank import main, marginal_evidence, rank
+from pipelines.rank import main, marginal_evidence, rank, select
 from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
-from pipelines.studies.selection import select
 
 pytestmark = pytest.mark.usefixtures("table")
 

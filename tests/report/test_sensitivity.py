@@ -5,8 +5,7 @@ import pytest
 from pipelines.evidence import evidence
 from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
-from pipelines.sensitivity import read_csv, reweighted_bounds, sensitivity
-from pipelines.studies.variations import standard
+from pipelines.sensitivity import read_csv, reweighted_bounds, sensitivity, standard
 
 
 def test_a_row_is_the_evidence_under_its_priors(natural, tmp_path):
