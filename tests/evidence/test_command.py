@@ -87,8 +87,8 @@ def test_a_result_file_can_be_the_reference(quick_result):
 
 
 def test_a_verification_is_stored_without_sampling_again(quick_result, monkeypatch, capsys):
+    from pipelines import evidence as computation
     from pipelines import trust
-    from pipelines.studies import computation
 
     def verify(posterior, joint, points, *_, spectra, **__):
         scalar, _ = spectra({name: x[:3] for name, x in posterior.items()}, np.array([0.05]))

@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 
 from pipelines import command
+from pipelines import evidence as computation
 from pipelines.evidence import evidence, main
 from pipelines.inference import runs
 from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
-from pipelines.studies import computation
 
 SMALL = {"logA": "3.05", "tau": "0.05"}
 
