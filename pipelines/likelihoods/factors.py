@@ -18,7 +18,7 @@ from pipelines.likelihoods.projection import Projected, survey
 from pipelines.likelihoods.registry import DATASETS
 from pipelines.likelihoods.released.search import Release
 from pipelines.likelihoods.term import ParameterTerm, Term
-from pipelines.likelihoods.user.kinds import given, is_given
+from pipelines.likelihoods.user import given, is_given
 from pipelines.runtime.errors import PipelineError
 
 

@@ -1,28 +1,19 @@
 """From a typed sum of data names to the data sets that it means."""
 
-import re
+import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
 from pipelines.likelihoods.datasets import CUT, JOINT_LENSING, SPA_LENSING
 from pipelines.likelihoods.registry import DATASETS, SUMS, data_names
-from pipelines.likelihoods.user.kinds import FUNCTIONS, given, is_given, spelling, split_sum
+from pipelines.likelihoods.term import Term
+from pipelines.likelihoods.user import FUNCTIONS, given, is_given, names_file, spelling, split_sum
 from pipelines.runtime.errors import PipelineError, unknown_name
 
 COBAYA, CHAIN, MOCK = "cobaya:", "chain:", "mock:"
-#: The data set whose sky a Cobaya likelihood covers, by the first of these patterns found in its name.
-COBAYA_SKY = {
-    "actcut": CUT,
-    "(planck|act|spt).*lens|muse": "planck18-lensing",
-    "spt": "spt3g-d1",
-    "highl": "planck18-highl",
-    "hillipop": "planck18-highl",
-    "lowl.tt": "planck18-lowt",
-    "lowl.ee": "planck18-lowe",
-    "lollipop": "planck18-lowe",
-    "bicep_keck": "bk15",
-    "act_dr6": "act-dr6",
-}
+#: The Cobaya likelihoods that the user has named in this process, and that a stored result may thus load.
+_NAMED: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -53,6 +44,7 @@ def select(text: str) -> Selection:
         For an unknown name, or for two that count the same sky.
     """
     words = [_recognise(word.strip(), text) for word in split_sum(text)]
+    _NAMED.update(word for word in words if word.startswith(COBAYA))
     if len(words) > 1 and (chain := next((word for word in words if word.startswith(CHAIN)), None)):
         raise PipelineError(
             f"{chain} is a posterior that already holds its data and has lost its cosmology, so no other "
@@ -61,10 +53,40 @@ def select(text: str) -> Selection:
     _check_fiducials(words)
     for first, second in combinations(words, 2):
         if _sky(first) & _sky(second):
-            raise PipelineError(
-                f"{first} and {second} count the same sky twice; {_mend(words, first, second)}"
-            )
+            raise _same_sky(first, second, _mend(words, first, second))
     return _selection(words)
+
+
+def check_overlap(selection: Selection, terms: Mapping[str, Term]) -> None:
+    """Refuse the same sky twice, now that Cobaya's likelihoods among `terms` are loaded and show theirs."""
+    for first, second in combinations(selection.parts, 2):
+        if first.startswith(COBAYA) or second.startswith(COBAYA):
+            one, other = (getattr(terms.get(part), "sky", None) or _sky(part) for part in (first, second))
+            if one & other:
+                raise _same_sky(first, second, "leave one out")
+
+
+def stored_data(name: str) -> str:
+    """Return the name of the data that a file holds, once it is safe to give to `select`, `joint` or `load`.
+
+    Loading a Cobaya likelihood imports its package, and any that its options name. So the user must have
+    named it too, with the same options, unless it comes with Cobaya and has none.
+
+    Raises
+    ------
+    PipelineError
+        If the user has not.
+    """
+    for word in (_recognise(word.strip(), name) for word in split_sum(name)):
+        if word.startswith(COBAYA) and word not in _NAMED:
+            from pipelines.likelihoods.from_cobaya import is_built_in
+
+            if not is_built_in(word.removeprefix(COBAYA)):
+                raise PipelineError(
+                    "the result names a Cobaya likelihood, and a file cannot have a package imported; if you "
+                    f"trust it, add --plugin {shlex.quote(word)}, or in Python call joint(result.data) first"
+                )
+    return name
 
 
 def own_parts(text: str) -> list[str]:
@@ -105,20 +127,24 @@ def _recognise(word: str, text: str) -> str:
         return ours
     if spelt := spelling(word):
         return spelt
-    name, prefixed = word.lower().partition("{")[0], word.lower().startswith(COBAYA)
-    if name.endswith(".py") or ("/" in name and not prefixed and not name.endswith((".yaml", ".yml"))):
+    from pipelines.likelihoods.from_cobaya import SUFFIXES, is_known_package, likelihood_name
+
+    if word.lower().startswith(COBAYA):
+        return COBAYA + likelihood_name(word[len(COBAYA) :].strip(), data_names())
+    name = word.partition("{")[0].strip()
+    is_path = name.lower().endswith(".py") or "/" in name or names_file(name)
+    if is_path and not name.lower().endswith(SUFFIXES):
         raise PipelineError(
             f"{word} is not the name of a data set; put chain:, gaussian: or mock: before a path, "
             "and give a Python file with --plugin"
         )
-    if not (
-        prefixed or "." in word or ("_" in word and any(re.search(key, word.lower()) for key in COBAYA_SKY))
-    ):
+    if "." not in name and not is_known_package(name):
         unknown = unknown_name("data set", word, [*data_names(), *FUNCTIONS])
-        raise PipelineError(f"{unknown} (a likelihood of your own needs its file named with --plugin)")
-    from pipelines.likelihoods.from_cobaya.names import likelihood_name
-
-    return COBAYA + likelihood_name(word[len(COBAYA) :].strip() if prefixed else word, data_names())
+        raise PipelineError(
+            f"{unknown} (a likelihood of your own needs its file named with --plugin, and one for Cobaya "
+            f"the prefix {COBAYA})"
+        )
+    return COBAYA + likelihood_name(word, data_names())
 
 
 def _members(word: str) -> tuple[str, ...]:
@@ -139,14 +165,22 @@ def _sky(word: str) -> set[str]:
     if is_given(word):
         return {f"all of {word}", *given(word).sky}
     if word.startswith(COBAYA):
-        like = next((ours for key, ours in COBAYA_SKY.items() if re.search(key, word.lower())), "")
-        return set(DATASETS[like].sky) if like else {word.lower()}
+        from pipelines.likelihoods.from_cobaya import known_sky, split_options
+
+        name, options = split_options(word.removeprefix(COBAYA))
+        return {f"all of {word}", *(known_sky([name], options) or ())}
     return {label for part in _members(word) for label in DATASETS[part].sky}
 
 
 def _selection(words: list[str]) -> Selection:
     parts = {part for word in words for part in _members(word)}
     return Selection((*(name for name in DATASETS if name in parts), *sorted(parts - DATASETS.keys())))
+
+
+def _same_sky(first: str, second: str, mend: str) -> PipelineError:
+    if first != second and (first.startswith(COBAYA) or second.startswith(COBAYA)):
+        mend += ". If they are independent after all, give the Cobaya likelihood the option sky: []"
+    return PipelineError(f"{first} and {second} count the same sky twice; {mend}")
 
 
 def _mend(words: list[str], first: str, second: str) -> str:

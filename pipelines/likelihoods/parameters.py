@@ -30,7 +30,7 @@ from pipelines.likelihoods.released.search import Release, find_release
 from pipelines.likelihoods.stand_ins import better_release, trial_errors
 from pipelines.likelihoods.systematics.loadings import error_vectors
 from pipelines.likelihoods.term import Array, Columns, Term
-from pipelines.likelihoods.user.kinds import FUNCTIONS, given
+from pipelines.likelihoods.user import FUNCTIONS, given
 from pipelines.priors import Prior, Uniform
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import digest

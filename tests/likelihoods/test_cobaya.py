@@ -238,3 +238,21 @@ def test_a_likelihood_that_needs_options_and_priors_as_candls_does(spectra, tmp_
 def test_options_are_data_and_never_code(options, message):
     with pytest.raises(PipelineError, match=message):
         select(f"planck_2018_lowl.EE{options}")
+
+
+def test_the_height_is_an_option():
+    params = {"N_star": 55, "logA": None}
+    typed = {"potential": "0.13/4*phi^4", "field": "0:inf", "coupling": "1+50*phi^2"}
+    with pytest.raises(cobaya.LoggedError, match="give the option height"):
+        model_of({"N_star": 55}, **typed)
+    assert model_of({"N_star": 55}, **typed, height="fitted").loglike({})[0] == 0
+
+    def log_amplitude(M4):
+        info = {
+            "theory": {"pipelines.cobaya.SlowRoll": {"model": "HI", "height": "stated"}},
+            "likelihood": {"one": None},
+            "params": params | {"M4": M4},
+        }
+        return cobaya.get_model(info).loglike({})[1][0]
+
+    assert log_amplitude(2e-10) - log_amplitude(1e-10) == pytest.approx(np.log(2), abs=1e-6)

@@ -9,7 +9,7 @@ import pytest
 from pipelines.evidence import evidence
 from pipelines.inference import power_law_posterior
 from pipelines.likelihoods import joint, register_function
-from pipelines.likelihoods.user.kinds import FUNCTIONS
+from pipelines.likelihoods.user import FUNCTIONS
 from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
 from pipelines.tension import tension

@@ -1,13 +1,24 @@
 """Our spectra, in the units and shapes that Cobaya's likelihoods ask for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from cobaya.log import LoggedError
-from cobaya.theory import Theory
 
-SPECTRA = ("tt", "te", "ee", "bb", "pp")
+from emulator.channels import SPECTRA
+from pipelines.runtime.errors import import_extra
+
+import_extra("cobaya", "cobaya")
+
+from cobaya.log import LoggedError  # noqa: E402
+from cobaya.theory import Theory  # noqa: E402
+
+Spectra = Mapping[str, np.ndarray]
+
+#: Cobaya's Boltzmann codes give these whatever is asked for, and likelihoods rely on that.
+ALWAYS_GIVEN = ("tt", "te", "ee", "bb")
+#: A change of ln L that is far below any error that we print.
+NEGLIGIBLE = 1e-3
 T_CMB = 2.7255
 #: What a spectrum in muK^2 is multiplied by.
 UNITS = {"FIRASmuK2": 1.0, "muK2": 1.0, "FIRASK2": 1e-12, "K2": 1e-12, "1": 1e-12 / T_CMB**2}
@@ -38,11 +49,30 @@ class SpectraProvider(Theory):
         """Return the lensed spectra, tensors included, as Cobaya's Boltzmann codes do."""
         if units not in UNITS:
             raise LoggedError(self.log, f"unknown units {units!r}; choose from {', '.join(UNITS)}")
-        outputs: Mapping[str, np.ndarray] = self.current_state["outputs"]
+        outputs: Spectra = self.current_state["outputs"]
         ell = np.arange(max(map(len, (outputs[key] for key in SPECTRA if key in outputs))))
         spectra = {"ell": ell}
         for key in (key for key in SPECTRA if key in outputs):
             spectra[key] = outputs[key] * (1.0 if key == "pp" else UNITS[units])
             if not ell_factor:
                 spectra[key][1:] *= 2 * np.pi / (ell[1:] * (ell[1:] + 1.0)) ** (2 if key == "pp" else 1)
-        return spectra | ({"et": spectra["te"]} if "te" in spectra else {})
+        return spectra | {"et": spectra["te"]}
+
+
+def padded(spectra: Spectra, lmax: int) -> dict[str, np.ndarray]:
+    """Return the spectra up to `lmax`. Any that ends earlier keeps its last value."""
+    return {
+        key: np.pad(spectra[key][: lmax + 1], (0, max(0, lmax + 1 - len(spectra[key]))), "edge")
+        for key in SPECTRA
+        if key in spectra
+    }
+
+
+def reads_beyond(loglike: Callable[[Spectra], float], spectra: Spectra, lmax: int) -> bool:
+    """Return whether ln L depends on the multipoles of `spectra` above `lmax`.
+
+    They are doubled, and TE, which may be near zero, is raised by the geometric mean of TT and EE.
+    """
+    steps = {**spectra, "te": np.sqrt(np.abs(spectra["tt"] * spectra["ee"]))}
+    raised = {key: x + steps[key] * (np.arange(len(x)) > lmax) for key, x in spectra.items()}
+    return not abs(loglike(raised) - loglike(spectra)) < NEGLIGIBLE

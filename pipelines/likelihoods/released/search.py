@@ -12,7 +12,7 @@ from pipelines.likelihoods.registry import DATASETS
 from pipelines.likelihoods.released.folders import Folder, search_folders
 from pipelines.likelihoods.released.source import DataError, MissingData, Source
 from pipelines.likelihoods.term import Array, Term
-from pipelines.likelihoods.user.kinds import given, is_given
+from pipelines.likelihoods.user import given, is_given
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import digest
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from emulator.channels import SPECTRA
 from pipelines.likelihoods import fiducial
+from pipelines.likelihoods.names import COBAYA, select
 from pipelines.likelihoods.registry import check_new
 from pipelines.likelihoods.term import Array, Columns, ParameterTerm, Term, Window
-from pipelines.likelihoods.user.kinds import FUNCTIONS
-from pipelines.likelihoods.user.term import PARAMETERS, Given, independence_note, sky_labels
+from pipelines.likelihoods.user import FUNCTIONS
+from pipelines.likelihoods.user.description import PARAMETERS, Given, independence_note, sky_labels
 from pipelines.priors import Prior, as_prior
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import digest
@@ -204,12 +205,20 @@ def register_function(
 
 
 def run_plugin(path: str | Path) -> None:
-    """Run a Python file that the user has named, for the likelihoods that it registers."""
+    """Run a Python file that the user has named, for the likelihoods that it registers.
+
+    ``cobaya:NAME`` in its place lets a stored result load that likelihood.
+    """
     import runpy
 
+    if str(path).startswith(COBAYA):
+        select(str(path))
+        return
     path, before = Path(path).expanduser(), dict(FUNCTIONS)
     if not path.is_file():
-        raise PipelineError(f"there is no file {path}; give --plugin the Python file of your likelihood")
+        raise PipelineError(
+            f"there is no file {path}; give --plugin the Python file of your likelihood, or {COBAYA}NAME"
+        )
     try:
         runpy.run_path(str(path), run_name="pyaspic_plugin")
     except PipelineError:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.likelihoods.compact.constraint import Constraint
-from pipelines.likelihoods.user.term import (
+from pipelines.likelihoods.user.description import (
     PARAMETERS,
     Given,
     independence_note,

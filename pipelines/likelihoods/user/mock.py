@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipelines.likelihoods.term import LMAX, Array, Columns, Term, Window
-from pipelines.likelihoods.user.term import Given
+from pipelines.likelihoods.user.description import Given
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import digest
 from pipelines.runtime.text import read_text
@@ -62,6 +62,7 @@ class Block:
         first, last = self.edges[0], self.edges[-1] - 1
         covered = {
             "B": "bb" in self.spectra,
+            "low B": "bb" in self.spectra and first <= LMAX,
             "lensing": "pp" in self.spectra,
             "low T": "tt" in self.spectra and first <= LMAX,
             "low E": "ee" in self.spectra and first <= LMAX,

@@ -8,7 +8,7 @@ import numpy as np
 from emulator.channels import PIVOT
 from pipelines.likelihoods.user.chain import Chains
 from pipelines.likelihoods.user.chain.files import beside
-from pipelines.likelihoods.user.term import parameter_called
+from pipelines.likelihoods.user.description import parameter_called
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.text import read_text
 

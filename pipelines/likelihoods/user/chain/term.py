@@ -11,7 +11,7 @@ from emulator.channels import PIVOT
 from pipelines.likelihoods.term import Array, Columns, ParameterTerm, log_shift
 from pipelines.likelihoods.user.chain.density import Box, fit_density, grid, misfit
 from pipelines.likelihoods.user.chain.samples import Samples, read_samples
-from pipelines.likelihoods.user.term import Given
+from pipelines.likelihoods.user.description import Given
 from pipelines.runtime.errors import PipelineError
 
 #: The density is trusted down to the level below which lie so many independent samples, or this share of all.

@@ -22,7 +22,7 @@ SKIES = {
     "low-T": ("low T",),
     "low-E": ("low E",),
     "TE": ("middle", "high", "SPT's field"),
-    "B": ("B",),
+    "B": ("low B", "B"),
     "lensing": ("lensing",),
     "BAO": ("BAO",),
 }

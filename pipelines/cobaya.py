@@ -1,0 +1,309 @@
+"""Our theories for Cobaya: `SlowRoll` gives the primordial spectrum, and `Spectra` the CMB's."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import constants
+
+import emulator as emulators
+import pyaspic
+from emulator.channels import SPECTRA
+from pipelines.hypothesis import energy_scales, reheating
+from pipelines.hypothesis.height import STATED, AmbiguousHeight, find_height, height_called, is_typed
+from pipelines.hypothesis.request import WITH_POTENTIAL
+from pipelines.hypothesis.solver import EXACT, Solver, dynamics_called
+from pipelines.hypothesis.spectra import densely, of_potential
+from pipelines.likelihoods.from_cobaya.provider import SpectraProvider, padded, reads_beyond
+from pipelines.likelihoods.parameters import Joint, without_data
+from pipelines.priors import Fixed
+from pipelines.runtime.errors import PipelineError
+
+# isort: split
+# Importing the provider has said how to install Cobaya, if it is missing.
+from cobaya.log import LoggedError
+from cobaya.model import as_requirement_list
+from cobaya.theory import Provider, Theory
+
+__all__ = ["SlowRoll", "Spectra"]
+
+DISTANCES = ("Hubble", "angular_diameter_distance")
+PREDICTED = ("n_s", "alpha_s", "r", "n_t", "delta_N_star", "x_star", "eps1", "eps2", "eps3", "ln_rho_end")
+REHEATING = {frozenset(names): form for form, names in reheating.INPUTS.items()}
+REHEATING[frozenset(("w", "reheating_fraction"))] = "rhow"
+
+
+class Spectra(SpectraProvider):
+    """Gives CMB spectra, BAO distances, `rdrag` and `H0` from the emulator's parameters.
+
+    The option `emulator` is a file or a shipped name; by default, the shipped one that reaches far
+    enough in l. A sampled or fixed parameter that can leave its ranges is an error. A point at which
+    another theory's output leaves them is rejected, with a warning the first time.
+
+    A likelihood may ask for more multipoles than the emulator has, if its ln L does not depend on them. That
+    is tested at the first point where ln L is finite.
+    """
+
+    emulator: str | None = None
+    speed = 2000
+    stop_at_error = True
+
+    def initialize(self) -> None:
+        super().initialize()
+        self._emulator = emulators.load(self.emulator or "planck")
+        self._redshifts: list[float] = []
+        self._warned = False
+        self._untested: list[Theory] = []
+
+    def get_version(self) -> str:
+        return self._emulator.digest[:16]
+
+    def get_requirements(self) -> dict[str, None]:
+        return dict.fromkeys(self._emulator.inputs)
+
+    def get_can_support_params(self) -> list[str]:
+        return list(self._emulator.ranges)
+
+    def get_can_provide_params(self) -> list[str]:
+        return [name for name in ("H0", "rdrag") if name not in self._emulator.inputs]
+
+    def must_provide(self, **requirements: Any) -> None:
+        super().must_provide(**requirements)
+        for key in requirements.keys() & set(DISTANCES):
+            self._redshifts += np.ravel(requirements[key]["z"]).tolist()
+        if self.emulator is None and self._asked > self._emulator.lmax:
+            self._emulator = emulators.load("act")
+        self._indices(self._redshifts)
+
+    def initialize_with_provider(self, provider: Provider) -> None:
+        super().initialize_with_provider(provider)
+        model = provider.model
+        self._untested = [each for each in model.components if _asks_for(each) > self._emulator.lmax]
+        if self._asked > max([self._emulator.lmax, *map(_asks_for, self._untested)]) or any(
+            each in model.theory.values() for each in self._untested
+        ):
+            raise self._too_short("the run")  # only a likelihood can be tested
+        reach = {name: (value, value) for name, value in model.parameterization.constant_params().items()}
+        reach |= zip(model.prior.params, model.prior.bounds(confidence_for_unbounded=0.998), strict=True)
+        for name, (lo, hi) in self._emulator.ranges.items():
+            if name in reach and not lo <= reach[name][0] <= reach[name][1] <= hi:
+                raise LoggedError(
+                    self.log,
+                    f"the prior of {name} reaches outside the emulator's range [{lo:g}, {hi:g}]; "
+                    "narrow it or train a wider emulator",
+                )
+
+    def calculate(self, state: dict[str, Any], want_derived: bool = True, **values: float) -> bool:
+        # An input that the emulator holds fixed still has to be checked, whichever theory computes it.
+        computed = self._emulator.ranges.keys() & self.provider.requirement_providers.keys()
+        values = {name: self.provider.get_param(name) for name in computed - values.keys()} | values
+        try:
+            predicted = self._predict(values)
+        except emulators.OutsideRange as error:
+            if not self._warned:
+                self.log.warning(
+                    f"rejecting points beyond the emulator; see that the chain stays clear: {error}"
+                )
+            self._warned = True
+            return False
+        outputs = {key: predicted[key][0] for key in (*SPECTRA, "bao_DM", "bao_H")}
+        state["outputs"] = outputs | padded(outputs, max(self._asked, self._emulator.lmax))
+        state["derived"] = {name: float(predicted[name][0]) for name in self.get_can_provide_params()}
+        return True
+
+    def get_Cl(self, ell_factor: bool = False, units: str = "FIRASmuK2") -> dict[str, np.ndarray]:
+        """Return the lensed spectra, once the likelihoods are known not to read the part that is padded."""
+        untested, self._untested = self._untested, []  # the test calls this method again
+        self._untested = [likelihood for likelihood in untested if not self._passes_test(likelihood)]
+        return super().get_Cl(ell_factor, units)
+
+    def _passes_test(self, likelihood: Theory) -> bool:
+        """Return whether its ln L is finite here, and raise if it depends on multipoles that we lack."""
+        outputs = self.current_state["outputs"]
+        values = {name: self.provider.get_param(name) for name in likelihood.input_params}
+
+        def loglike(spectra: Mapping[str, np.ndarray]) -> float:
+            state: dict[str, Any] = {}
+            self.current_state["outputs"] = outputs | dict(spectra)
+            try:
+                likelihood.calculate(state, **values)
+            finally:
+                self.current_state["outputs"] = outputs
+            return float(state["logp"])
+
+        if not np.isfinite(loglike({})):
+            return False
+        if reads_beyond(loglike, {key: outputs[key] for key in SPECTRA}, self._emulator.lmax):
+            raise self._too_short(likelihood.get_name())
+        self.log.info(f"{likelihood.get_name()} does not depend on l > {self._emulator.lmax}, where we end")
+        return True
+
+    def _too_short(self, user: str) -> LoggedError:
+        return LoggedError(
+            self.log,
+            f"{user} needs spectra to l = {self._asked}, and the emulator {self._emulator.name!r} ends at "
+            f"{self._emulator.lmax}; give the option emulator one that reaches further",
+        )
+
+    @property
+    def _asked(self) -> int:
+        return max(self.needed.values(), default=0)
+
+    @property
+    def ranges(self) -> Mapping[str, tuple[float, float]]:
+        """The emulator's range of each parameter."""
+        return self._emulator.ranges
+
+    def _predict(self, values: dict[str, float]) -> Mapping[str, np.ndarray]:
+        """Return the emulator's outputs, with the modulations that our theory of inflation has found."""
+        source = self.provider.requirement_providers.get("n_s")
+        factors = source.current_state.get("factors") if source else None
+        smooth = self._emulator.predict(values)
+        if factors is None:
+            return smooth
+        try:
+            return self._without_data.spectra(values, factors.scalar, factors.tensor)
+        except PipelineError as error:
+            raise LoggedError(self.log, f"the primordial spectrum is not a power law, and {error}") from error
+
+    @cached_property
+    def _without_data(self) -> Joint:
+        return without_data(self._emulator)
+
+    def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> np.ndarray:
+        """Return H(z) in "km/s/Mpc" or "1/Mpc"."""
+        factor = {"km/s/Mpc": 1.0, "1/Mpc": 1e3 / constants.c}[units]
+        return factor * self.current_state["outputs"]["bao_H"][self._indices(z)]
+
+    def get_angular_diameter_distance(self, z: ArrayLike) -> np.ndarray:
+        """Return the physical angular-diameter distance in Mpc."""
+        return self.current_state["outputs"]["bao_DM"][self._indices(z)] / (1 + np.ravel(z))
+
+    def _indices(self, z: ArrayLike) -> np.ndarray:
+        matches = np.abs(np.ravel(z)[:, None] - self._emulator.bao_z) < 1e-6
+        if not matches.any(axis=1).all():
+            known = ", ".join(f"{redshift:g}" for redshift in self._emulator.bao_z)
+            raise LoggedError(
+                self.log, f"the emulator has distances only at z = {known}; train one with others"
+            )
+        return np.nonzero(matches)[1]
+
+
+def _asks_for(component: Theory) -> int:
+    """Return the last multipole among the requirements of a likelihood or theory."""
+    requirements = as_requirement_list(component.get_requirements() or {})
+    return max((max(each.options.values()) for each in requirements if each.name == "Cl"), default=0)
+
+
+class SlowRoll(Theory):
+    """Gives n_s, alpha_s, r and other predictions from a model's parameters, reheating and `logA`.
+
+    The options are `model`, a name of the catalogue, or else `potential` with `field` and the other
+    arguments of `pyaspic.from_formula`; `dynamics`, "exact" or "slow-roll"; and `height`, "fitted" or
+    "stated". A point without viable inflation, or with a reheating that is not physical, has zero likelihood.
+    If the height is stated, `logA` is a prediction too.
+
+    Where the spectrum is not smooth, n_s, alpha_s and r are those of the nearest power law, and `Spectra`
+    gets the rest as a modulation. With any other theory such a point is an error.
+
+    Reheating is `w` with `ln_rho_reh`, or `ln_R_rad`, or `ln_R_reh`, or `N_star`; or `w` with
+    `reheating_fraction`, which runs from 0 at 1 TeV to 1 at instantaneous reheating. A uniform prior on that
+    is the default prior of `pipelines.evidence`.
+    """
+
+    model: str | None = None
+    potential: str | None = None
+    field: str | list | None = None
+    kinetic: str | None = None
+    x_end: str | float | None = None
+    coupling: str | None = None
+    formalism: str | None = None
+    branch: int | None = None
+    start: str | float | None = None
+    dynamics: str = EXACT
+    height: str | None = None
+    speed = 5000
+    stop_at_error = True
+
+    def initialize(self) -> None:
+        typed = {key: getattr(self, key) for key in (*WITH_POTENTIAL, "x_end")}
+        if self.model and self.potential is None and all(option is None for option in typed.values()):
+            self._model = pyaspic.model(self.model)
+        elif self.potential and self.field and not self.model:
+            self._model = pyaspic.from_formula(self.potential, **typed)
+        else:
+            raise LoggedError(self.log, "give either the option model, or potential with field")
+        # Cobaya gives every parameter a value, and M4 is one if the height of a catalogue model is stated.
+        is_stated = self.height is not None and height_called(self.height) == STATED
+        with_priors = [*self._model.parameters, *(["M4"] if is_stated and not is_typed(self._model) else [])]
+        try:
+            self._height = find_height(self._model, with_priors, self.height)
+        except AmbiguousHeight as error:
+            raise LoggedError(
+                self.log, f"{error.cause}; give the option height: fitted, or height: stated to predict logA"
+            ) from error
+        self._predicted = [*PREDICTED, *(["logA"] if self._height.is_stated else [])]
+        self._quoted = sorted(energy_scales.NAMES - {*self._model.parameters, "log10_T_reh"})
+
+    def get_requirements(self) -> dict[str, None]:
+        end = ["x_end"] if self._model.takes_x_end == "required" else []
+        return dict.fromkeys([*self._model.parameters, *end, *self._height.inputs])
+
+    def get_can_support_params(self) -> list[str]:
+        end = ["x_end"] if self._model.takes_x_end == "optional" else []
+        return [*sorted(frozenset().union(*REHEATING)), *end]
+
+    def get_can_provide_params(self) -> list[str]:
+        return [*self._predicted, *self._quoted]
+
+    def initialize_with_params(self) -> None:
+        form = REHEATING.get(frozenset().union(*REHEATING).intersection(self.input_params))
+        if form is None:
+            forms = "; or ".join(" and ".join(sorted(names)) for names in REHEATING)
+            raise LoggedError(self.log, f"give reheating as {forms}")
+        given = dict.fromkeys([*self.input_params, "ln_rho_reh"], Fixed(0.0))  # Cobaya holds the priors
+        self._solver = Solver(self._model, given, form, dynamics_called(self.dynamics), self._height)
+
+    def initialize_with_provider(self, provider: Provider) -> None:
+        super().initialize_with_provider(provider)
+        # Cobaya would hand such an input to the other theories, and the model would be ignored.
+        if given := set(self._predicted) & set(provider.model.parameterization.input_params()):
+            mend = ", or give the option height: fitted" if "logA" in given else ""
+            raise LoggedError(
+                self.log, f"the model predicts {', '.join(sorted(given))}; drop its prior or value{mend}"
+            )
+
+    def calculate(self, state: dict[str, Any], want_derived: bool = True, **given: Any) -> bool:
+        values = {name: np.array([value], float) for name, value in given.items()}
+        status = np.zeros(1, np.int32)
+        found = self._solver.predict(values, status)
+        state["factors"] = None
+        if status[0] == pyaspic.Status.SEVERAL_PIVOTS:
+            raise LoggedError(
+                self.log,
+                f"at {given} {pyaspic.Status.SEVERAL_PIVOTS.meaning}, and a chain can follow only one; "
+                "sample N_star in place of reheating",
+            )
+        if not status[0] and "smooth" in found and not found["smooth"][0]:
+            found |= self._beyond_power_law(values | found, state)
+        state["derived"] = {name: float(found[name][0]) for name in self.get_can_provide_params()}
+        return not status[0]
+
+    def _beyond_power_law(
+        self, values: dict[str, np.ndarray], state: dict[str, Any]
+    ) -> dict[str, np.ndarray]:
+        """Leave the modulations in `state` for `Spectra`, and return the power law that they multiply."""
+        readers = [theory for theory in self.provider.model.theory.values() if isinstance(theory, Spectra)]
+        spectra = of_potential(self._solver.modes, values, readers[0].ranges) if readers else None
+        if spectra is None or spectra.unsolved[0]:
+            cause = "its modes cannot be solved" if readers else "only pipelines.cobaya.Spectra can take that"
+            point = ", ".join(f"{name} = {values[name][0]:.6g}" for name in self.input_params)
+            raise LoggedError(
+                self.log,
+                f"at {point} the spectrum is not a power law with running, so n_s and alpha_s do not "
+                f"describe it, and {cause}; use that theory, or narrow the priors",
+            )
+        state["factors"] = densely(spectra)
+        return spectra.shape
