@@ -68,7 +68,11 @@ def main(argv: list[str] | None = None) -> None:
     """Run the command."""
     parser = Parser("data", __doc__)
     parser.add_argument(
-        "--download", nargs="+", metavar="DATA", help="data sets to fetch, such as planck18 bk15"
+        "--download",
+        nargs="+",
+        action="extend",
+        metavar="DATA",
+        help="data sets to fetch, such as planck18 bk15",
     )
     parser.add_argument(
         "--data-dir", metavar="DIR", help="folder of the files (default: PYASPIC_DATA, or the cache)"

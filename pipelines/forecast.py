@@ -21,7 +21,7 @@ from emulator import Emulator
 from emulator import load as load_emulator
 from emulator.channels import PRIMORDIAL
 from pipelines import command
-from pipelines.experiments import Map, observe, read_experiment
+from pipelines.experiments import EXPERIMENTS, Map, observe, read_experiment
 from pipelines.figures import style
 from pipelines.figures.outlook import Outlook
 from pipelines.hypothesis import Hypothesis, resolve
@@ -41,7 +41,8 @@ from pipelines.runtime.files import check_writable
 __all__ = ["Outlook", "make_mock"]
 
 
-SMALL_R = 1e-3
+TODAY = "spa+bk18-r"
+SMALL_R = 1e-3  # the step in r that gives BB for unit r
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def fiducial_of(hypothesis: Hypothesis, data: str, model: Emulator) -> Fiducial:
 def make_mock(
     experiment: str | Path,
     model: str | Path | Hypothesis,
-    data: str = "spa+bk18-r",
+    data: str = TODAY,
     *,
     spectra: str | Iterable[str] | None = None,
     lmin: int = 2,
@@ -165,23 +166,32 @@ def make_mock(
 def _chosen(
     title: str, maps: dict[str, Map], spectra: str | Iterable[str] | None, lmin: int, lmax: int | None
 ) -> dict[str, Map]:
-    names = re.findall(r"\w+", spectra) if isinstance(spectra, str) else maps if spectra is None else spectra
+    names = (
+        re.findall(r"[^\s,;+]+", spectra)
+        if isinstance(spectra, str)
+        else maps
+        if spectra is None
+        else spectra
+    )
     wanted = {name.lower() for name in names}
     if "te" in wanted and {"tt", "ee"} <= wanted:
         wanted.remove("te")  # it comes with them
     for name in wanted - maps.keys():
         raise unknown_name(f"map of {title}", name, maps)
     chosen = {name: each for name, each in maps.items() if name in wanted}
-    for name in chosen.keys() & {"tt", "ee"}:
+    limited = chosen.keys() & {"tt", "ee"}
+    if not limited and (lmin > 2 or lmax is not None):
+        raise PipelineError(
+            "--lmin and --lmax limit only T and E, which are not used; to cut another map, describe the "
+            "experiment in a file"
+        )
+    for name in limited:
         each = chosen[name]
-        chosen[name] = replace(each, lmin=max(each.lmin, lmin), lmax=min(each.lmax, lmax or each.lmax))
+        last = each.lmax if lmax is None else min(each.lmax, lmax)
+        chosen[name] = replace(each, lmin=max(each.lmin, lmin), lmax=last)
     if not (chosen := {name: each for name, each in chosen.items() if each.lmin <= each.lmax}):
         raise PipelineError(f"nothing is left of {title}; widen --spectra, --lmin or --lmax")
     return chosen
-
-
-EXPERIMENTS = ("litebird", "so", "cmb-s4")
-TODAY = "spa+bk18-r"
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -223,7 +233,6 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _mock(args: argparse.Namespace) -> None:
-
     mock = make_mock(
         args.experiment,
         command.hypothesis_from(args),
@@ -242,7 +251,6 @@ def _mock(args: argparse.Namespace) -> None:
 
 
 def _compare(args: argparse.Namespace) -> None:
-
     style.check_target(args.output, "forecast", args.overwrite)
     outlook = Outlook.of(args.today, args.tomorrow, args.against)
     style.save(outlook.figure(), args.output, "forecast", args.overwrite)

@@ -18,6 +18,9 @@ __all__ = ["Tension", "tension"]
 DRAWS = 200
 SIGNIFICANT = 3  # errors by which the shared dimensionality must exceed zero
 
+# Keys of a stored hypothesis that only name it, follow from its priors, or are compared apart.
+NOT_OF_THE_MODEL = {"label", "title", "height", "other_priors", "dynamics"}
+
 
 @dataclass(frozen=True)
 class Tension:
@@ -113,12 +116,7 @@ def _check(first: Result, second: Result, both: Result) -> None:
         raise PipelineError(f"the third result is on {both.data}; give one on {total}")
     for part in (first, second):
         pair = f"the runs on {part.data} and on {both.data}"
-        keys = (part.hypothesis.keys() | both.hypothesis.keys()) - {
-            "label",
-            "title",
-            "other_priors",
-            "dynamics",
-        }
+        keys = (part.hypothesis.keys() | both.hypothesis.keys()) - NOT_OF_THE_MODEL
         if any(part.hypothesis.get(key) != both.hypothesis.get(key) for key in keys):
             raise PipelineError(f"{pair} differ in their model or its priors; use the same for all three")
         if part.dynamics != both.dynamics:

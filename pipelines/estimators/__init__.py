@@ -1,5 +1,19 @@
 """Other estimators of an evidence, as cross-checks of a run. None of them changes a result's ln Z."""
 
-import lazy_loader
+from pipelines.estimators.chains import read_chains
+from pipelines.estimators.estimate import Estimate, Sample, log_bayes
+from pipelines.estimators.laplace_approximation import laplace
+from pipelines.estimators.learned_harmonic_mean import harmonic_mean
+from pipelines.estimators.savage_dickey_ratio import savage_dickey
+from pipelines.estimators.thermodynamic_integration import thermodynamic
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "Estimate",
+    "Sample",
+    "harmonic_mean",
+    "laplace",
+    "log_bayes",
+    "read_chains",
+    "savage_dickey",
+    "thermodynamic",
+]

@@ -1,17 +1,14 @@
 """Check a run's evidence with another estimator."""
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
 
-from pipelines import command, estimators
+from pipelines import command, estimators, mpi
+from pipelines.estimators import Estimate
+from pipelines.priors import parse_number
+from pipelines.results import Result, load, save
 from pipelines.runtime.errors import PipelineError
-
-if TYPE_CHECKING:
-    from pipelines.estimators import Estimate
-    from pipelines.results import Result
+from pipelines.runtime.files import check_writable
 
 METHODS = ("harmonic", "laplace", "savage-dickey", "thermodynamic")
 
@@ -29,8 +26,6 @@ def main(argv: list[str] | None = None) -> None:
         raise PipelineError("--chains goes only with harmonic, and without --store")
     if not args.chains and (args.column or args.burn is not None):
         raise PipelineError("--column and --burn describe saved chains; add --chains")
-    from pipelines import mpi
-
     if mpi.is_root():
         (_check_chains if args.chains else _check_results)(args)
 
@@ -74,16 +69,13 @@ def _check_chains(args: argparse.Namespace) -> None:
     options = {} if args.burn is None else {"burn": args.burn}
     samples = [estimators.read_chains(root, column=args.column, **options) for root in roots]
     found = [estimators.harmonic_mean(sample, seed=args.seed, python=args.python) for sample in samples]
-    for root, estimate in zip(roots, found, strict=True):
-        print(f"{root}: ln Z = {estimate} (harmonic)")
+    for root, sample, estimate in zip(roots, samples, found, strict=True):
+        print(f"{root}: ln Z = {estimate} (harmonic)\n  from {sample.origin}")
     if args.against:
         print(f"{roots[0]} against {roots[1]}: ln B = {estimators.log_bayes(*found)} (harmonic)")
 
 
 def _check_results(args: argparse.Namespace) -> None:
-    from pipelines.results import load, save
-    from pipelines.runtime.files import check_writable
-
     paths = [path for path in (args.source, args.against) if path]
     results = [load(path) for path in paths]
     compared = results[0].against(results[-1]) if args.against else None
@@ -126,8 +118,6 @@ def _log_z(result: Result, args: argparse.Namespace) -> Estimate:
 
 
 def _fixed_values(assignments: list[str]) -> dict[str, float]:
-    from pipelines.priors import parse_number
-
     values: dict[str, float] = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))

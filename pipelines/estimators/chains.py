@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.estimators.sample import Sample
+from pipelines.estimators.estimate import Sample
 from pipelines.likelihoods.user import chain as chains
 from pipelines.likelihoods.user.chain import BURN, Chains
 from pipelines.runtime.errors import PipelineError
@@ -35,7 +35,9 @@ def read_chains(root: str | Path, *, column: str | None = None, burn: float = BU
     log_posterior = -run.minus_log / (2 if meaning == "chi2" else 1)
     if meaning != "posterior":
         log_posterior -= sum(_log_width(run, name) for name in names)
-    sample = Sample(points, log_posterior, run.weight)
+    priors = "" if meaning == "posterior" else ", with uniform priors"
+    origin = f"{len(points)} rows of {', '.join(names)}; the second column is {MEANINGS[meaning]}{priors}"
+    sample = Sample(points, log_posterior, run.weight, origin)
     _check_consistent(sample, run.root, meaning)
     return sample
 
@@ -64,7 +66,8 @@ def _meaning(run: Chains, column: str | None) -> str:
             "--column posterior if it does, or else --column likelihood for -ln L or --column chi2 for "
             "-2 ln L, with uniform priors over the .ranges file"
         )
-    if written and column and (written == "posterior") != (column == "posterior"):
+    # For a nested sampler's -2 ln L, "likelihood" only confirms that the priors are uniform.
+    if written and column not in (None, written) and (written, column) != ("chi2", "likelihood"):
         raise PipelineError(f"{writer}'s chains hold {MEANINGS[written]}; leave out --column")
     if written == "chi2" and column is None:
         raise PipelineError(

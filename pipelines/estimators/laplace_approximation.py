@@ -4,8 +4,7 @@ import itertools
 
 import numpy as np
 
-from pipelines.estimators.estimate import Estimate
-from pipelines.estimators.sample import problem_of, sample_of
+from pipelines.estimators.estimate import Estimate, problem_of, sample_of
 from pipelines.results import Result
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers import Problem

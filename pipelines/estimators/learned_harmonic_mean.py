@@ -12,10 +12,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from scipy.special import ndtri
 
-from pipelines.estimators.estimate import Estimate
-from pipelines.estimators.sample import Sample, sample_of
+from pipelines.estimators.estimate import Estimate, Sample, sample_of
+from pipelines.priors.normal import normal_quantile
 from pipelines.results import Result
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.fitting import moments
@@ -114,7 +113,7 @@ def _standardised(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         if walls.any():
             below, above = np.where(walls, 1e-4, 0.5) * (high - low)
             width = high - low + below + above
-            column[:] = ndtri((column - low + below) / width)
+            column[:] = normal_quantile((column - low + below) / width)
             log_posterior += np.log(width) + log_prior(column[:, None])
     mean, covariance = moments(points, weight)
     frame = cholesky(covariance)

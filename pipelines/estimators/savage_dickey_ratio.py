@@ -5,8 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pipelines.estimators.estimate import Estimate
-from pipelines.estimators.sample import cube_of
+from pipelines.estimators.estimate import Estimate, cube_of
 from pipelines.priors import parse_prior
 from pipelines.results import Result
 from pipelines.runtime.errors import PipelineError, unknown_name
@@ -41,9 +40,9 @@ def savage_dickey(result: Result, values: Mapping[str, float]) -> Estimate:
 
 def _locate(result: Result, typed: str, value: float) -> tuple[int, float]:
     """Return the cube's axis of a parameter, and the place of `value` on it."""
-    spelling = {name.lower(): name for name in result.names}
-    name = typed if typed in result.names else spelling.get(typed.strip().lower())
-    if name is None:
+    alike = [name for name in result.priors if name.lower() == typed.strip().lower()]
+    name = alike[0] if len(alike) == 1 else typed
+    if name not in result.names:
         raise unknown_name(f"free parameter of {result.label}", typed, result.names)
     prior = parse_prior(result.priors[name])
     if prior.needs:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pipelines.estimators.estimate import Estimate
-from pipelines.estimators.sample import problem_of
+from pipelines.estimators.estimate import Estimate, problem_of
 from pipelines.results import Result
 from pipelines.samplers import Problem
 from pipelines.samplers.problem import Target

@@ -1,4 +1,4 @@
-"""The file that describes an experiment: the multipoles, sky fraction and noise of each map."""
+"""Future experiments: the multipoles, sky fraction and noise of each map, and the band powers they give."""
 
 import math
 import re
@@ -10,12 +10,12 @@ import numpy as np
 
 from pipelines.likelihoods.term import Array, Columns
 from pipelines.likelihoods.user.mock import LENSING_ONLY, Block
-from pipelines.runtime.columns import read_columns
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.settings import Settings
-from pipelines.runtime.text import read_text
+from pipelines.runtime.table import Table, read_numbers
 
 SHIPPED = Path(__file__).parent
+EXPERIMENTS = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
 MAPS = ("tt", "ee", "bb", "kk")
 KEYS = {
     "tt": ("noise", "column", "white", "beam"),
@@ -27,6 +27,12 @@ ARCMINUTE = math.pi / 180 / 60
 LMAX = 6500
 #: Noise that is worse than the signal by more than double precision can hold is as good as this.
 LARGEST_NOISE = 1e30
+#: What the header of a noise file may call its columns, in lower case and without spaces, _, ^ and brackets.
+MULTIPOLE_NAMES = ("l", "ell", "\N{SCRIPT SMALL L}", "multipole", "multipoles")
+NOISE_NAME = r"(n|noise)(l|ell|\N{{SCRIPT SMALL L}})?({map})?((u|mu|\N{{GREEK SMALL LETTER MU}})k2)?"
+#: A bin is this share of its multipole wide, but holds from one multipole to so many.
+RELATIVE_WIDTH, WIDEST = 1 / 16, 25
+BISECTIONS, LOG_SCALES = 60, (-20.0, 20.0)
 
 
 @dataclass(frozen=True)
@@ -53,14 +59,13 @@ class Map:
 
 def read_experiment(named: str | Path) -> tuple[str, dict[str, Map]]:
     """Return the title and the maps of a shipped experiment, or of a file."""
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
-    path = shipped.get(str(named).strip().lower().replace("_", "-"), Path(named).expanduser())
+    path = EXPERIMENTS.get(str(named).strip().lower().replace("_", "-"), Path(named).expanduser())
     if not path.is_file():
         if path.suffix:
             raise PipelineError(
-                f"there is no file {path}; give an experiment's TOML file, or {', '.join(shipped)}"
+                f"there is no file {path}; give an experiment's TOML file, or {', '.join(EXPERIMENTS)}"
             )
-        raise unknown_name("experiment", str(named), shipped)
+        raise unknown_name("experiment", str(named), EXPERIMENTS)
     file = Settings.read(path).only("title", "f_sky", *MAPS)
     f_sky = file.number("f_sky") if "f_sky" in file else None
     maps = {name: _map(name, file.table(name), f_sky, path.parent) for name in MAPS if name in file}
@@ -88,7 +93,7 @@ def _map(name: str, table: Settings, f_sky: float | None, folder: Path) -> Map:
     ell = np.arange(int(lmax) + 1)
     if "noise" in table:
         noise = _tabulated(
-            folder / Path(table.text("noise")).expanduser(), table.number("column", 2), lmin, lmax
+            folder / Path(table.text("noise")).expanduser(), table.number("column", 2), name, lmin, lmax
         )
     else:
         beam = ell * (ell + 1) * (table.number("beam", 0) * ARCMINUTE) ** 2 / (8 * math.log(2))
@@ -97,17 +102,17 @@ def _map(name: str, table: Settings, f_sky: float | None, folder: Path) -> Map:
     return Map(int(lmin), int(lmax), f_sky, noise.clip(max=LARGEST_NOISE), sigma_r, lensing)
 
 
-def _tabulated(path: Path, column: float, lmin: float, lmax: float) -> Array:
+def _tabulated(path: Path, column: float, name: str, lmin: float, lmax: float) -> Array:
     """Return the noise of a file from l = 0, interpolated as a power law between its rows."""
-    rows = read_columns(path)
-    if re.search(r"(?im)^[^#]?\W*(l|ell)\W+(d_?(l|ell)\b|l\(l\+1\))", read_text(path)):
-        raise PipelineError(f"the header of {path} names D_l; give N_l, without the factor l(l+1)/2pi")
-    if not (np.isfinite(rows[:, 0]).all() and rows[:, 0].max() >= 2):
-        raise PipelineError(f"the first column of {path} must hold the multipoles, each a finite number")
+    table = read_numbers(path)
+    rows = table.rows
     if column not in range(2, rows.shape[1] + 1):
         raise PipelineError(
             f"{path} has {rows.shape[1]} columns; give column as one of them after the first, l"
         )
+    _check_header(path, table, int(column), name)
+    if not (np.isfinite(rows[:, 0]).all() and rows[:, 0].max() >= 2):
+        raise PipelineError(f"the first column of {path} must hold the multipoles, each a finite number")
     ell, noise = rows[rows[:, 0].argsort()][:, [0, int(column) - 1]].T
     if not (ell[0] <= lmin and ell[-1] >= lmax):
         raise PipelineError(
@@ -128,9 +133,26 @@ def _tabulated(path: Path, column: float, lmin: float, lmax: float) -> Array:
     return np.exp(np.interp(log_ell, np.log(ell), np.log(noise.clip(max=LARGEST_NOISE))))
 
 
-#: A bin is this share of its multipole wide, but holds from one multipole to so many.
-RELATIVE_WIDTH, WIDEST = 1 / 16, 25
-BISECTIONS, LOG_SCALES = 60, (-20.0, 20.0)
+def _check_header(path: Path, table: Table, column: int, name: str) -> None:
+    """Refuse a header that does not call the first column l, and `column` the N_l of the map `name`."""
+    headers = [names for names in table.headers if any(_plain(each) in MULTIPOLE_NAMES for each in names)]
+    first_words = {_plain(word) for line in table.above for word in re.findall(r"\w+", line)[:1]}
+    if not headers and (table.headers or first_words.intersection(MULTIPOLE_NAMES)):
+        raise PipelineError(f"cannot tell which columns of {path} are l and N_l; head them 'l N_l'")
+    for names in headers:
+        if _plain(names[0]) not in MULTIPOLE_NAMES:
+            raise PipelineError(f"the first column of {path} is {names[0]!r}; put the multipoles first")
+        if not re.fullmatch(NOISE_NAME.format(map=name), _plain(names[column - 1])):
+            raise PipelineError(
+                f"column {column} of {path} is called {names[column - 1]!r}; call it N_l if it is the noise "
+                f"of {name} with no factors of l, {'without unit' if name == 'kk' else 'in uK^2'}, "
+                "or choose another with column = NUMBER"
+            )
+
+
+def _plain(name: str) -> str:
+    folded = name.casefold().replace("\N{SUPERSCRIPT TWO}", "2")
+    return re.sub(r"[\s_^(){}\[\]$\\]", "", folded)
 
 
 def observe(maps: Mapping[str, Map], spectra: Columns, tensor: Array) -> list[Block]:

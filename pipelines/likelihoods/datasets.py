@@ -255,7 +255,7 @@ register(
     DataSet(
         "BICEP/Keck 2015 B modes",
         _reader("bicep_keck:read_bk15"),
-        "http://bicepkeck.org/BK15_datarelease/BK15_cosmomc.tgz",
+        "https://bicepkeck.org/BK15_datarelease/BK15_cosmomc.tgz",
         "bicep_keck_2015/BK15_cosmomc",
         "data/BK15/BK15_dust.dataset",
         735.187,
@@ -269,7 +269,7 @@ register(
     DataSet(
         "BICEP/Keck 2018 B modes",
         _reader("bicep_keck:read_bk18"),
-        "http://bicepkeck.org/BK18_datarelease/BK18_cosmomc.tgz",
+        "https://lambda.gsfc.nasa.gov/data/suborbital/BICEPK_2021/BK18_cosmomc.tgz",
         "bicep_keck_2018/BK18_cosmomc",
         "data/BK18lf_dust/BK18lf_dust.dataset",
         543.25,

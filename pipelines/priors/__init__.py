@@ -1,7 +1,6 @@
 """Priors on one parameter, and the text in which a user states them."""
 
-from pipelines.priors.dependent import Dependent
-from pipelines.priors.distributions import Fixed, LogUniform, Normal, Prior, Uniform
+from pipelines.priors.distributions import Dependent, Fixed, LogUniform, Normal, Prior, Uniform
 from pipelines.priors.text import as_prior, parse_assignment, parse_number, parse_prior
 
 __all__ = [

@@ -3,8 +3,7 @@
 import re
 from numbers import Real
 
-from pipelines.priors.dependent import Dependent
-from pipelines.priors.distributions import Fixed, LogUniform, Normal, Prior, Uniform
+from pipelines.priors.distributions import Dependent, Fixed, LogUniform, Normal, Prior, Uniform
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pyaspic import InputError
 from pyaspic.formula import parse
@@ -22,6 +21,17 @@ _KINDS = {
 }
 _COUNTS = {"uniform": (2,), "loguniform": (2,), "normal": (2, 4), "fixed": (1,)}
 _CALL = re.compile(r"([A-Za-z][A-Za-z0-9_ -]*)(?:\((.*)\)|\[(.*)\])")
+# The names that an argument may be given, by the kind of prior and its place.
+_LOWER, _UPPER = ("lo", "low", "lower", "min"), ("hi", "high", "upper", "max")
+_KEYWORDS = {
+    "uniform": (_LOWER, _UPPER),
+    "loguniform": (_LOWER, _UPPER),
+    "normal": (("mean", "mu"), ("sigma", "sd", "std"), _LOWER, _UPPER),
+    "fixed": (("value",),),
+}
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_RANGE = re.compile(rf"([-+]?{_NUMBER}) ?- ?({_NUMBER})")
+_WITH_ERROR = re.compile(rf"[-+]?{_NUMBER} ?\+ ?- ?{_NUMBER}")
 # A minus sign pasted from a paper.
 _DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 
@@ -51,6 +61,10 @@ def parse_term(text: str) -> float | str:
         return float(text)
     except ValueError:
         pass
+    if "=" in text:
+        raise PipelineError(f"cannot read {text!r}; give a number or a formula, with no = in it")
+    if _WITH_ERROR.fullmatch(text):
+        raise PipelineError(f"{text!r} may be a sum or a value with its error; write a - b or normal(a, b)")
     try:
         formula = parse(text)
     except InputError as error:
@@ -67,8 +81,19 @@ def parse_number(text: str) -> float:
 
 
 def _value(text: str) -> Prior:
+    if (ends := _RANGE.fullmatch(text)) and float(ends[1]) < float(ends[2]):
+        raise PipelineError(
+            f"{text!r} may be a range or a difference; write uniform({ends[1]}, {ends[2]}) or one number"
+        )
     term = parse_term(text)
     return Dependent("fixed", term, term) if isinstance(term, str) else Fixed(term)
+
+
+def _without_keyword(argument: str, keywords: tuple[str, ...]) -> str:
+    name, equals, value = (part.strip() for part in argument.rpartition("="))
+    if equals and name.lower() not in keywords:
+        raise PipelineError(f"{argument!r} stands in the place of {keywords[0]}; write {_FORMS}")
+    return value
 
 
 def _distribution(kind: str, arguments: list[str], text: str) -> Prior:
@@ -76,6 +101,7 @@ def _distribution(kind: str, arguments: list[str], text: str) -> Prior:
         raise PipelineError(
             f"{text!r} has the wrong number of values; write {_FORMS}, with a point as the decimal mark"
         )
+    arguments = list(map(_without_keyword, arguments, _KEYWORDS[kind]))
     if kind == "fixed":
         return _value(arguments[0])
     if kind == "normal":

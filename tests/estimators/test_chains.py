@@ -163,6 +163,9 @@ def test_montepython_names_its_derived_columns_in_log_param(saved):
     sample, rows = read_chains(saved / "mp_", burn=0), np.loadtxt(saved / "mp__1.txt")
     np.testing.assert_allclose(sample.points, rows[:, 2:4] * [0.01, 1])
     np.testing.assert_allclose(sample.log_posterior, -rows[:, 1] - np.log(0.2 * 10))
+    assert "rows of a, b; the second column is -ln L, with uniform priors" in sample.origin
+    with pytest.raises(PipelineError, match="MontePython's chains hold -ln L"):
+        read_chains(saved / "mp_", column="chi2")
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 
 from pipelines.evidence import evidence
-from pipelines.experiments import SHIPPED, read_experiment
-from pipelines.forecast import EXPERIMENTS, Outlook, main, make_mock
+from pipelines.experiments import read_experiment
+from pipelines.forecast import Outlook, main, make_mock
 from pipelines.hypothesis import resolve
 from pipelines.likelihoods import joint
 from pipelines.likelihoods.names import select
 from pipelines.rank import rank
-from pipelines.runtime.columns import read_columns
 from pipelines.runtime.errors import PipelineError
 
 STEPS = {"omega_b": 2e-5, "omega_cdm": 3e-4, "theta_star": 5e-5, "tau": 2e-3, "logA": 3e-3, "n_s": 1e-3}
@@ -149,27 +148,42 @@ def test_a_noise_file_equals_the_same_white_noise(tmp_path):
     assert sigmas[0] == pytest.approx(sigmas[1], rel=1e-6)
 
 
+def noise_of(folder, text):
+    (folder / "own.toml").write_text(OWN + 'noise = "noise.csv"')
+    (folder / "noise.csv").write_bytes(text.encode("utf-8-sig"))
+    return read_experiment(folder / "own.toml")[1]["bb"].noise
+
+
 @pytest.mark.parametrize(
     "text",
     [
-        "Noise of 2027\n\nell,N\n2,1.5e-3\n\n30,2.5\n,\n",
-        "ell;N\r\n2;1,5E-3\r\n30;2,5\r\n",
-        '"2","0,0015"\n"30","2,5"\n',
-        "# l N\n 2\t1.5D-03 # low\n30 2.5",
+        "Noise of 2027\n\nell,N\n2,1.5e-3\n\n300,2.5\n,\n",
+        "Multipole;N_l^BB [\N{MICRO SIGN}K\N{SUPERSCRIPT TWO}]\r\n2;1,5E-3\r\n300;2,5\r\n",
+        '"2","0,0015"\n"300","2,5"\n',
+        "# l N\n 2\t1.5D-03 # low\n300 2.5",
     ],
 )
-def test_a_table_is_read_however_it_was_saved(text, tmp_path):
-    (tmp_path / "noise.csv").write_bytes(text.encode("utf-8-sig"))
-    assert read_columns(tmp_path / "noise.csv").tolist() == [[2, 0.0015], [30, 2.5]]
+def test_a_noise_file_is_read_however_it_was_saved(text, tmp_path):
+    assert noise_of(tmp_path, text).tolist() == noise_of(tmp_path, "2 0.0015\n300 2.5").tolist()
 
 
 @pytest.mark.parametrize(
-    "text", ["l,a,b\n2,1.5,n/a\n30,2.5,1\n", "l,a,b\n2,,1.5\n30,,2.5\n", "l,a\n2O,9e-6\n30,2.5\n"]
+    "header", ["l N_TT", "l sqrt(N_l)", "ell Dl_BB", "l N_l[K^2]", "N_l l", "bin sigma", "# l l(l+1) N_l/2pi"]
 )
-def test_a_faulty_first_row_is_not_passed_over(text, tmp_path):
-    (tmp_path / "noise.csv").write_text(text)
-    with pytest.raises(PipelineError, match="line 2"):
-        read_columns(tmp_path / "noise.csv")
+def test_a_column_that_may_be_something_else_is_not_taken_for_the_noise(header, tmp_path):
+    (tmp_path / "own.toml").write_text(OWN + 'noise = "noise.txt"')
+    (tmp_path / "noise.txt").write_text(f"{header}\n2 1e-6\n300 1e-6")
+    with pytest.raises(PipelineError, match="column.* of .*noise.txt"):
+        make_mock(tmp_path / "own.toml", "LCDM")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"spectra": "bb", "lmax": 100}, "limit only T and E"), ({"spectra": "-bb"}, "unknown map")],
+)
+def test_an_option_is_not_dropped_or_reversed(options, message):
+    with pytest.raises(PipelineError, match=message):
+        make_mock("litebird", "LCDM", **options)
 
 
 @pytest.mark.parametrize(
@@ -180,8 +194,8 @@ def test_a_faulty_first_row_is_not_passed_over(text, tmp_path):
         (OWN.replace("0.5", "50") + "white = 1", "f_sky"),
         (OWN + "sigma_r = 1e-6", "out of reach"),
         (OWN + 'noise = "short.txt"', "covers l = 30 to 100"),
-        (OWN + 'noise\N{NO-BREAK SPACE}= "scaled.txt"', "names D_l"),
-        (OWN + 'noise = "absent.txt"', "missing"),
+        (OWN + 'noise\N{NO-BREAK SPACE}= "scaled.txt"', "is called 'D_l'"),
+        (OWN + 'noise = "absent.txt"', "there is no file"),
     ],
 )
 def test_a_faulty_experiment_gets_its_cause(text, message, tmp_path):
@@ -200,7 +214,3 @@ def test_another_file_is_kept_and_a_damaged_one_is_named(litebird, tmp_path):
         make_mock("litebird", "LCDM", output=path)
     with pytest.raises(PipelineError, match="damaged"):
         joint(f"mock:{path}")
-
-
-def test_the_help_names_every_experiment():
-    assert set(EXPERIMENTS) == {path.stem for path in SHIPPED.glob("*.toml")}

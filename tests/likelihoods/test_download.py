@@ -18,6 +18,8 @@ from pipelines.runtime.errors import PipelineError
 
 STEM = "desi_bao_dr2/desi_gaussian_bao_ALL_GCcomb"
 
+OFFICIAL = [dataset.url for dataset in DATASETS.values() if dataset.url]
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -48,6 +50,10 @@ def server(monkeypatch):
         threading.Thread(target=http.serve_forever, args=(0.01,)).start()
         yield http
         http.shutdown()
+
+
+def test_every_official_address_is_encrypted():
+    assert OFFICIAL and [url for url in OFFICIAL if not url.startswith("https://")] == []
 
 
 def tarball(files):

@@ -61,6 +61,8 @@ def test_a_name_keeps_its_unit_and_its_spaces(saved, line, names):
         ("1 2\n3 10\N{SUPERSCRIPT TWO}\n", "line 2"),
         ("1 2\n3 4\nTotal 6\n", "line 3"),
         ("a b\n1 oops\n3 4\n", "line 2"),
+        ("l,a\n2O,9e-6\n30,2.5\n", "line 2"),
+        ("l,a,b\n2,1.5,n/a\n30,2.5,1\n", "line 2"),
         ("l.0 2.5\n3 4\n", "line 1"),
         ("1.5,,3\n4,5,6\n", "line 1"),
         ("1.5;2.5\n3 4\n", "line 2"),

@@ -79,7 +79,8 @@ def _fetch(part: str, url: str, root: Path, report: Callable[[str], None]) -> No
                 f"HTTP {error.response.status_code}" if error.response is not None else type(error).__name__
             )
             raise PipelineError(
-                f"the download of {url} failed ({cause}); try again, or unpack it by hand as {target}"
+                f"the download of {url} failed ({cause}); try again, give --mirror with the address of "
+                f"another folder that holds it, or unpack it by hand as {target}"
             ) from error
         try:
             if url.endswith(".txt"):
