@@ -17,10 +17,10 @@ from pipelines.command import Parser, run, whole_number
 from pipelines.likelihoods.bao import Distances
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.gaussian import Bandpowers
-from pipelines.likelihoods.loading import smooth_term
-from pipelines.likelihoods.modulation import store as responses
+from pipelines.likelihoods.likelihood import smooth_term
 from pipelines.likelihoods.modulation.basis import ExtendedBasis
 from pipelines.likelihoods.modulation.derivation import derive_response
+from pipelines.likelihoods.modulation.response import responses_of
 from pipelines.likelihoods.names import CUT, is_trial, own_parts
 from pipelines.likelihoods.projection import Basis
 from pipelines.likelihoods.reduction import reduce_bandpowers, reduce_distances, reduce_modulated
@@ -29,7 +29,7 @@ from pipelines.likelihoods.released.folders import Folder
 from pipelines.likelihoods.released.search import Release, find_release
 from pipelines.likelihoods.released.source import MissingData
 from pipelines.likelihoods.smooth import smooth
-from pipelines.likelihoods.systematics import store as errors
+from pipelines.likelihoods.systematics import surfaces as errors
 from pipelines.likelihoods.systematics.measurement import measure_emulator, measure_form
 from pipelines.likelihoods.term import ParameterTerm, Term, Unsuited
 from pipelines.runtime.errors import PipelineError
@@ -108,8 +108,8 @@ def _bases(release: Release, emulators: list[Emulator]) -> Sequence[Basis | None
     """Return what a data set needs a form for: each emulator, each response, or (None) all at once."""
     if not isinstance(release.term, Bandpowers):
         return emulators if isinstance(release.term, Distances) else [None]
-    found = ((emulator, responses.find(emulator)) for emulator in emulators)
-    return [*emulators, *(ExtendedBasis(emulator, response) for emulator, response in found if response)]
+    extended = (ExtendedBasis(emulator, each) for emulator in emulators for each in responses_of(emulator))
+    return [*emulators, *extended]
 
 
 def _label(part: str, emulator: Basis | None) -> str:

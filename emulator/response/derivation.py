@@ -14,18 +14,19 @@ from emulator.errors import EmulatorError
 from emulator.features import Floats
 from emulator.model import Emulator
 from emulator.recipe import Recipe
-from emulator.response import grid, transfer
+from emulator.response import transfer
+from emulator.response.grid import DISTANCE, GRIDS, Grid, slow_interpolator
 from emulator.response.lensing import lensed_changes
 from emulator.solvers.camb_solver import camb_parameters, set_power_law, translated_errors
 from emulator.storage import key_of
 
 #: CAMB lenses correlations only out to this angle, fading them over the last 0.012 radians.
 CAMB_REACH = (math.pi / 32, 0.012)
-#: Beyond this one there is no correlation for lensing to damp, even at `grid.FINEST`.
+#: Beyond this one there is no correlation for lensing to damp, even in the finest oscillation.
 WHOLE_REACH = (math.pi / 4, 0.1)
-#: An entry below this share of its spectrum is rounding, and is stored as zero.
-NEGLIGIBLE = 2e-6
-#: So is the tail of a mode below this: subnormal numbers would slow a product several times.
+#: The acoustic changes are rounded to this share of their spectrum, at which they compress well.
+QUANTUM = 2.0**-15
+#: The tail of a mode below this is stored as zero: subnormal numbers would slow a product several times.
 TAIL = 1e-7
 #: The derivatives of the relative changes are kept in the directions in which they exceed this.
 WEAK_SLOPE = 2e-3
@@ -54,7 +55,9 @@ def centred_parameters(recipe: Recipe, point: Mapping[str, float]) -> Any:
     return parameters
 
 
-def derive(emulator: Emulator, recipe: Recipe, cache: Path, progress: bool = False) -> dict[str, np.ndarray]:
+def derive(
+    emulator: Emulator, recipe: Recipe, grid: Grid, cache: Path, progress: bool = False
+) -> dict[str, np.ndarray]:
     """Return the arrays of the response. CAMB's results are kept in `cache`, so a killed run goes on.
 
     A modulation is resolved into the modes of `grid` by `projector`. In each array below, "order" runs over
@@ -70,7 +73,7 @@ def derive(emulator: Emulator, recipe: Recipe, cache: Path, progress: bool = Fal
       `relative/slopes` gives its derivatives, one step after another. `relative/full` is what full lensing
       would add to it.
     - `slow/level`, `slow/scalar`, `slow/tensor`: the five spectra at `slow/ell`, and the parts of them that
-      come from each of `grid.SLOW_K`, the tensors' for r = 1.
+      come from each of `SLOW_K`: the scalars' with non-linear growth, and the tensors' for r = 1.
     """
     if recipe.solver != "camb":
         raise EmulatorError(
@@ -80,17 +83,18 @@ def derive(emulator: Emulator, recipe: Recipe, cache: Path, progress: bool = Fal
     centre, steps = expansion(emulator)
     moved = [{name: centre[name] + sign * step} for name, step in steps.items() for sign in (1, -1)]
     with translated_errors():
-        deriver = _Deriver(emulator, recipe, SolverCache(recipe, cache), centre)
+        deriver = _Deriver(emulator, recipe, grid, SolverCache(recipe, cache), centre)
         middle, *others = (
             deriver.at(centre | move) for move in tqdm([{}, *moved], "response", disable=not progress)
         )
-        whole = deriver.at(centre, full_lensing=True)
+        nonlinear = deriver.at(centre, nonlinear=True)
+        whole = deriver.at(centre, nonlinear=True, reach=WHOLE_REACH)
         tensors = transfer.tensor_kernels(centred_parameters(recipe, centre))
     ell, level = deriver.ell, middle.level
     stretches = np.reshape([one.log_stretch for one in others], (-1, 2)).T
     arrays = {
-        "projector": _rounded(grid.projector(), np.float32, TAIL),
-        "probes": _rounded(grid.probes(), np.float32, TAIL),
+        "projector": _trimmed(grid.projector),
+        "probes": _trimmed(grid.probes()),
         "distance": np.array([[0.5, -0.5], [0.5, 0.5]]) @ stretches,
     }
     high = np.isin(ell, deriver.acoustic_ell)
@@ -104,18 +108,19 @@ def derive(emulator: Emulator, recipe: Recipe, cache: Path, progress: bool = Fal
             *_slopes([one.changes[name] for one in others]),
             whole.changes[name] - middle.changes[name],
         ]
-        arrays[f"acoustic/{name}"] = _rounded(np.array(orders)[:, high] / scale[:, None], np.float16)
+        quanta = np.round(np.array(orders)[:, high] / scale[:, None] / QUANTUM) + 0.0  # and no -0
+        arrays[f"acoustic/{name}"] = (quanta * QUANTUM).astype(np.float16)
     value, full, *moved_values = (
         np.vstack([deriver.relative(channel, one) for channel in deriver.relative_ell])
         for one in (middle, whole, *others)
     )
     left, singular, right = np.linalg.svd(np.vstack(_slopes(moved_values)), full_matrices=False)
     rank = max(1, (singular > WEAK_SLOPE).sum())
-    arrays["relative/value"] = _rounded(np.vstack([value, right[:rank]]), np.float32, TAIL)
-    arrays["relative/full"] = _rounded(full - value, np.float32, TAIL)
-    arrays["relative/slopes"] = _rounded(left[:, :rank] * singular[:rank], np.float32, TAIL)
+    arrays["relative/value"] = _trimmed(np.vstack([value, right[:rank]]))
+    arrays["relative/full"] = _trimmed(full - value)
+    arrays["relative/slopes"] = _trimmed(left[:, :rank] * singular[:rank])
     arrays |= {f"relative/{channel}": multipoles for channel, multipoles in deriver.relative_ell.items()}
-    return arrays | deriver.slow(middle, tensors)
+    return arrays | deriver.slow(nonlinear, tensors)
 
 
 class _Lensed(NamedTuple):
@@ -130,14 +135,17 @@ class _Deriver:
     """The lensed response at one cosmology after another, at the multipoles `ell`."""
 
     def __init__(
-        self, emulator: Emulator, recipe: Recipe, cache: SolverCache, centre: dict[str, float]
+        self, emulator: Emulator, recipe: Recipe, grid: Grid, cache: SolverCache, centre: dict[str, float]
     ) -> None:
-        self.emulator, self.recipe, self.cache, self.centre = emulator, recipe, cache, centre
+        self.emulator, self.recipe, self.grid, self.cache, self.centre = emulator, recipe, grid, cache, centre
         self.distance = transfer.distance(centred_parameters(recipe, centre))
-        self.constant = grid.projector().sum(axis=1)
+        self.constant = grid.projector.sum(axis=1)
         lmax, low = emulator.lmax, np.arange(2, FIRST_SMOOTH)
-        # Five multipoles to a period of the finest oscillation, until lensing has erased it.
-        self.acoustic_ell = _multipoles(FIRST_SMOOTH, lmax, lambda x: min(x / 80, max(12, x / 100 - 23)))
+        # Five multipoles to a period of the finest oscillation, until the damping tail has erased it.
+        log_step, linear_step = 1.25 / grid.log_frequency, 2 * np.pi / 5 * DISTANCE / grid.ringing
+        self.acoustic_ell = _multipoles(
+            FIRST_SMOOTH, lmax, lambda x: min(x * log_step, max(min(12, linear_step), x / 100 - 23))
+        )
         self.slow_ell = np.r_[low, _multipoles(FIRST_SMOOTH, lmax, lambda x: min(x / 15, max(30, x / 60)))]
         self.relative_ell = dict.fromkeys(("tt", "ee", "mix"), low) | {
             "bb_lensing": _multipoles(2, lmax, lambda x: x / 4),
@@ -145,17 +153,22 @@ class _Deriver:
         }
         self.ell = np.unique(np.concatenate([self.acoustic_ell, self.slow_ell, *self.relative_ell.values()]))
 
-    def at(self, point: Mapping[str, float], full_lensing: bool = False) -> _Lensed:
+    def at(
+        self, point: Mapping[str, float], nonlinear: bool = False, reach: tuple[float, float] = CAMB_REACH
+    ) -> _Lensed:
         """Return each lensed spectrum's change for each mode, for the centre's A_s exp(-2 tau)."""
         amplitude = math.exp(point["logA"] - self.centre["logA"])
         solved = self._solved({**point, "logA": self.centre["logA"]})
-        changes = {name: amplitude * solved[name].astype(np.float64) for name in transfer.SCALAR_SOURCES}
+        changes = {
+            name: amplitude * solved[f"{self.grid.name}_{name}"].astype(np.float64)
+            for name in transfer.SCALAR_SOURCES
+        }
         unlensed = {name: change @ self.constant for name, change in changes.items()}
-        if full_lensing:
+        if nonlinear:
             changes["pp"] += unlensed["pp"][:, None] * self._nonlinear()
         # A last column, with the whole spectra and no change of lensing, gives the lensed spectra themselves.
         changes = {name: np.c_[change, unlensed[name] * (name != "pp")] for name, change in changes.items()}
-        lensed = lensed_changes(unlensed, changes, self.ell, *(WHOLE_REACH if full_lensing else CAMB_REACH))
+        lensed = lensed_changes(unlensed, changes, self.ell, *reach)
         lensed["pp"] = np.c_[changes["pp"][:, :-1], unlensed["pp"]][self.ell]
         amplitude *= math.exp(-2 * (point.get("tau", 0) - self.centre.get("tau", 0)))
         return _Lensed(
@@ -176,7 +189,7 @@ class _Deriver:
     def slow(self, lensed: _Lensed, tensors: Mapping[str, Floats]) -> dict[str, np.ndarray]:
         """Return the arrays for slowly varying modulations."""
         ell, rows = self.slow_ell, np.isin(self.ell, self.slow_ell)
-        to_modes = grid.projector() @ grid.slow_interpolator(grid.regular())
+        to_modes = self.grid.projector @ slow_interpolator(self.grid.regular)
         padded = {name: np.pad(kernel, ((0, ell[-1]), (0, 0)))[ell] for name, kernel in tensors.items()}
         arrays = {
             "level": [lensed.level[name][rows] for name in SPECTRA],
@@ -191,20 +204,28 @@ class _Deriver:
         def solve() -> dict[str, Any]:
             return {"pp": transfer.nonlinear_kernel(centred_parameters(self.recipe, self.centre))}
 
-        key = key_of([self.centre, grid.regular().round(9).tolist(), transfer.BUMP_KNOTS.round(9).tolist()])
-        return self.cache.kept(f"nonlinear-{key}", solve)["pp"]
+        key = key_of([self.centre, transfer.BUMP_KNOTS.round(9).tolist()])
+        return self.cache.kept(f"nonlinear-{key}", solve)["pp"] @ transfer.in_bumps(self.grid)
 
     def _solved(self, point: Mapping[str, float]) -> dict[str, Any]:
+        """Return the unlensed kernels on every grid, since one run of CAMB gives them all."""
+
         def solve() -> dict[str, Any]:
             parameters = centred_parameters(self.recipe, point)
+            # Taking the modes at k times this keeps each at the same multipoles in every cosmology.
             stretch = transfer.distance(parameters) / self.distance
-            kernels = transfer.scalar_kernels(parameters, stretch)
-            single = {name: kernel.astype(np.float32) for name, kernel in kernels.items()}
-            return single | {"log_stretch": math.log(stretch)}
+            kernels = transfer.scalar_kernels(
+                parameters, lambda k: np.hstack([grid.modes(k * stretch) for grid in GRIDS])
+            )
+            ends = np.cumsum([len(grid.projector) for grid in GRIDS])
+            return {"log_stretch": math.log(stretch)} | {
+                f"{grid.name}_{name}": part.astype(np.float32)
+                for name, kernel in kernels.items()
+                for grid, part in zip(GRIDS, np.hsplit(kernel, ends[:-1]), strict=True)
+            }
 
-        return self.cache.kept(
-            f"response-{key_of([point, self.centre, grid.regular().round(9).tolist()])}", solve
-        )
+        key = key_of([point, self.centre, [grid.regular.round(9).tolist() for grid in GRIDS]])
+        return self.cache.kept(f"response-{key}", solve)
 
 
 def _slopes(values: list[Floats]) -> list[Floats]:
@@ -219,5 +240,5 @@ def _multipoles(first: int, last: int, spacing: Callable[[float], float]) -> np.
     return np.array([*ell, last])
 
 
-def _rounded(array: Floats, dtype: type[np.floating], least: float = NEGLIGIBLE) -> Floats:
-    return np.where(np.abs(array) < least, 0, array).astype(dtype)
+def _trimmed(array: Floats) -> Floats:
+    return np.where(np.abs(array) < TAIL, 0, array).astype(np.float32)

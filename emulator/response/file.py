@@ -12,6 +12,7 @@ import numpy as np
 
 from emulator.errors import EmulatorError
 from emulator.file import SHIPPED as SHIPPED_EMULATORS
+from emulator.response.grid import GRIDS, STANDARD, Grid
 from emulator.storage import atomic_hdf5
 
 FORMAT, FORMAT_VERSION = "pyaspic response", 1
@@ -25,6 +26,8 @@ class Response:
     ----------
     digest, emulator_digest
         Fingerprints of the arrays, and of the emulator that they belong to.
+    grid
+        The wavenumbers and modes on which it takes a modulation.
     centre, steps
         The parameters at which it was derived, and the unit of each that it has a derivative for.
     accuracy
@@ -39,6 +42,7 @@ class Response:
                 raise EmulatorError(f"{path} is not a response that this release reads; derive it again")
             self.digest: str = file.attrs["digest"]
             self.emulator_digest: str = file.attrs["emulator_digest"]
+            self.grid = {grid.name: grid for grid in GRIDS}[file.attrs.get("grid", STANDARD.name)]
             self.centre: dict[str, float] = json.loads(file.attrs["centre"])
             self.steps: dict[str, float] = json.loads(file.attrs["steps"])
             self.accuracy: dict[str, Any] = json.loads(file.attrs["accuracy"])
@@ -58,7 +62,19 @@ class Response:
             raise EmulatorError(f"{self.path} is damaged; delete it and derive it again ({error})") from None
 
 
-def write(path: Path, arrays: Mapping[str, np.ndarray], emulator_digest: str, **described: Any) -> None:
+def file_name(stem: str, grid: Grid) -> str:
+    """Return the name of the file for the emulator `stem` and for `grid`."""
+    return f"{stem}.h5" if grid is STANDARD else f"{stem}-{grid.name}.h5"
+
+
+def shipped_file(emulator: str, grid: Grid) -> Path:
+    """Return the file of a shipped emulator's response on `grid`."""
+    return SHIPPED / file_name(emulator, grid)
+
+
+def write(
+    path: Path, arrays: Mapping[str, np.ndarray], emulator_digest: str, grid: Grid, **described: Any
+) -> None:
     """Store `arrays` with the attributes `centre`, `steps` and `accuracy`, atomically."""
     digest = hashlib.sha256(emulator_digest.encode())
     with atomic_hdf5(path) as file:
@@ -66,5 +82,5 @@ def write(path: Path, arrays: Mapping[str, np.ndarray], emulator_digest: str, **
             digest.update(np.ascontiguousarray(array).tobytes())
             file.create_dataset(name, data=array, compression="gzip", shuffle=True, fletcher32=True)
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, digest=digest.hexdigest())
-        file.attrs["emulator_digest"] = emulator_digest
+        file.attrs.update(emulator_digest=emulator_digest, grid=grid.name)
         file.attrs.update({key: json.dumps(value) for key, value in described.items()})

@@ -10,7 +10,7 @@ from scipy.interpolate import BSpline
 
 from emulator.channels import ACOUSTIC
 from emulator.features import Floats
-from emulator.response.grid import K_RANGE, interpolator, modes, regular, slow_interpolator
+from emulator.response.grid import K_RANGE, Grid, interpolator, slow_interpolator
 from emulator.solvers import TABLE_K
 from emulator.solvers.camb_solver import EVERY, EVERY_SEVENTH
 
@@ -31,11 +31,8 @@ def distance(parameters: Any) -> float:
     return camb.get_background(parameters).get_derived_params()["DAstar"]
 
 
-def scalar_kernels(parameters: Any, stretch: float) -> dict[str, Floats]:
-    """Return the unlensed `tt`, `te`, `ee` and `pp` of each mode, shaped (multipole from 0, mode).
-
-    The modes are taken at k times `stretch`, which keeps each at the same multipoles in every cosmology.
-    """
+def scalar_kernels(parameters: Any, modes: Callable[[Floats], Floats]) -> dict[str, Floats]:
+    """Return the unlensed `tt`, `te`, `ee` and `pp` of each of `modes`, shaped (multipole from 0, mode)."""
     sparse = parameters.copy()
     sparse.WantTensors = False
     sparse.Accuracy.lSampleBoost = EVERY_SEVENTH
@@ -44,14 +41,14 @@ def scalar_kernels(parameters: Any, stretch: float) -> dict[str, Floats]:
     dense.max_l, dense.max_eta_k = min(LAST_DENSE + 100, sparse.max_l), min(DENSE_ETA_K, sparse.max_eta_k)
     dense.Accuracy.lSampleBoost = EVERY
     dense.Accuracy.IntkAccuracyBoost *= 2
-    kernels, low = (_scalar_run(each, lambda k: modes(k * stretch)) for each in (sparse, dense))
+    kernels, low = (_scalar_run(each, modes) for each in (sparse, dense))
     for name in ACOUSTIC:
         kernels[name][:LAST_DENSE] = low[name][:LAST_DENSE]
     return kernels
 
 
 def nonlinear_kernel(parameters: Any) -> Floats:
-    """Return the part of each mode's change of `pp` that `scalar_kernels` lacks, as a share of `pp`.
+    """Return the relative change of `pp` that `scalar_kernels` lacks, for each of the `broad_bumps`.
 
     Transfer functions hold the non-linear growth of the unmodulated spectrum, but halos draw their power from
     larger scales than those at which they lens. The growth follows only the slow part of a modulation, so
@@ -73,10 +70,14 @@ def nonlinear_kernel(parameters: Any) -> Floats:
     # CAMB finds the non-linear growth anew from its time sources, and not from its transfer functions.
     following = responses(camb.get_transfer_functions(parameters, only_time_sources=True))
     frozen = responses(camb.get_transfer_functions(parameters))
-    k = regular()
+    return np.pad(following - frozen, ((2, 0), (0, 0)))
+
+
+def in_bumps(grid: Grid) -> Floats:
+    """Return the least-squares fit of each mode of `grid` by the `broad_bumps`, shaped (bump, mode)."""
+    k = grid.regular
     root_weight = np.sqrt(np.gradient(np.log(k)))[:, None]
-    slow_part = np.linalg.lstsq(broad_bumps(k) * root_weight, modes(k) * root_weight)[0]
-    return np.pad((following - frozen) @ slow_part, ((2, 0), (0, 0)))
+    return np.linalg.lstsq(broad_bumps(k) * root_weight, grid.modes(k) * root_weight)[0]
 
 
 def broad_bumps(k: Floats) -> Floats:

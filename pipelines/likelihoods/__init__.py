@@ -1,7 +1,6 @@
 """Likelihoods of CMB and BAO data, all batched: of spectra (`load`), and of parameters (`joint`)."""
 
-from pipelines.likelihoods.likelihood import Likelihood
-from pipelines.likelihoods.loading import load, load_integrated, load_smooth
+from pipelines.likelihoods.likelihood import Likelihood, load, load_integrated, load_smooth
 from pipelines.likelihoods.parameters import Joint, joint
 from pipelines.likelihoods.registry import DataSet, register, register_sum
 from pipelines.likelihoods.user.function import register_function

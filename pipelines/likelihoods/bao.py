@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipelines.likelihoods.released.source import Source
 from pipelines.likelihoods.term import Array, Columns, Term, Unsuited, Window, half_square
 
 LIGHT_SPEED_KM_S = 299_792.458
 QUANTITIES = ("DM_over_rs", "DH_over_rs", "DV_over_rs")
+DESI_ROWS = 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +45,17 @@ class Distances(Term):
 
     def score(self, summaries: Array, nuisance: Columns) -> Array:
         return -half_square(self.target[:, None] - self.matrix @ self.ratios(summaries))
+
+
+def read_desi(source: Source) -> Distances:
+    """Read DESI DR2's distance ratios, each known by its label and not by its place."""
+    from pipelines.likelihoods.gaussian import (
+        whitener,  # it brings SciPy, which the compact form does without
+    )
+
+    folder = source.find("bao_data/desi_bao_dr2")
+    with source.reading(path := folder / "desi_gaussian_bao_ALL_GCcomb_mean.txt"):
+        rows = np.loadtxt(path, converters={2: QUANTITIES.index}, encoding="utf-8-sig")
+        redshifts, values, kinds = source.accept(path, rows, DESI_ROWS, 3).T
+    matrix = whitener(source.table(folder / "desi_gaussian_bao_ALL_GCcomb_cov.txt", DESI_ROWS, DESI_ROWS))
+    return Distances(redshifts, kinds.astype(int), matrix, matrix @ values)

@@ -1,11 +1,12 @@
-"""Batches of points, given as a mapping from names to arrays of one length or to numbers."""
+"""Reading and checking a batch of points: parameters as arrays of one length or numbers, and modulations."""
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipelines.likelihoods.term import Array
+from emulator.response.grid import interpolator
+from pipelines.likelihoods.term import PRIMORDIAL_SPECTRA, Array
 from pipelines.runtime.errors import PipelineError
 
 Parameters = Mapping[str, ArrayLike]
@@ -13,17 +14,20 @@ Parameters = Mapping[str, ArrayLike]
 
 def length(parameters: Parameters) -> int:
     """Return the number of points."""
-    sizes = {getattr(values, "size", None) or np.size(values) for values in parameters.values()} - {1}
+    sizes = {len(_rows(name, values)) for name, values in parameters.items()} - {1}
     if len(sizes) > 1:
         raise PipelineError(f"the parameters have different lengths, {sorted(sizes)}; give them one")
     return sizes.pop() if sizes else 1
 
 
 def columns(parameters: Parameters, points: int) -> dict[str, Array]:
-    """Return every parameter as an array of `points` numbers."""
-    return {
-        name: np.broadcast_to(np.ravel(np.asarray(x, np.float64)), points) for name, x in parameters.items()
-    }
+    """Return every parameter as an array of `points` numbers, and a primordial spectrum as so many rows."""
+    rows = {name: _rows(name, np.asarray(x, np.float64)) for name, x in parameters.items()}
+    return {name: np.broadcast_to(x, (points, *x.shape[1:])) for name, x in rows.items()}
+
+
+def _rows(name: str, values: ArrayLike) -> np.ndarray:
+    return np.atleast_2d(values) if name in PRIMORDIAL_SPECTRA else np.asarray(values).ravel()
 
 
 def thinned(weight: ArrayLike, points: int, most: int) -> tuple[np.ndarray, Array]:
@@ -45,9 +49,62 @@ def in_chunks(function: Callable[[Parameters, int], Array], parameters: Paramete
     points = length(parameters)
     if points <= size:
         return function(parameters, points)
-    flat = {name: np.ravel(values) for name, values in parameters.items()}
+    flat = {name: _rows(name, values) for name, values in parameters.items()}
     result = np.empty(points)
     for start in range(0, points, size):
         part = {name: x[start : start + size] if len(x) > 1 else x for name, x in flat.items()}
         result[start : start + size] = function(part, min(size, points - start))
     return result
+
+
+#: A function of k in 1/Mpc, or its values at the k that it would be given.
+Modulation = Callable[[Array], ArrayLike] | ArrayLike
+
+
+def factor_at(k: Array, modulation: Modulation | None, read_at: Array) -> Array:
+    """Return a modulation at any `k`, shaped (row, k). Values, given at `read_at`, are interpolated."""
+    if modulation is None or callable(modulation) or not np.ndim(modulation):
+        return values_at(k, 1 if modulation is None else modulation, None, dtype=np.float64)
+    if k[0] < read_at[0] or k[-1] > read_at[-1]:
+        raise PipelineError(
+            f"the data read the primordial spectra from k = {k[0]:.3g} to {k[-1]:.3g}/Mpc, beyond the values "
+            "of the modulation; give it as a function of k, or give P_zeta and P_h among the parameters"
+        )
+    return values_at(read_at, modulation, None) @ interpolator(np.log(read_at), np.log(k)).T
+
+
+def values_at(
+    k: Array,
+    modulation: Modulation,
+    rows: int | None,
+    what: str = "modulation",
+    dtype: type[np.floating] = np.float32,
+) -> Array:
+    """Return `modulation` at `k`, shaped (1, k) or (`rows`, k). None allows any number of rows.
+
+    Raises
+    ------
+    PipelineError
+        If it has another shape, or is negative or not finite.
+    """
+    with np.errstate(all="ignore"):
+        given = np.asarray(modulation(k) if callable(modulation) else modulation)
+    if given.dtype.kind not in "fiub":
+        raise PipelineError(f"the {what} must give real numbers, not {given.dtype}")
+    values = np.atleast_2d(np.full(len(k), given) if not given.ndim else given)
+    if values.ndim > 2 or values.shape[1] != len(k) or (rows is not None and len(values) not in (1, rows)):
+        raise PipelineError(
+            f"the {what} has shape {given.shape}; give ({len(k)},), a value for each k that it is asked for, "
+            f"or ({rows or 'points'}, {len(k)}), a row for each point"
+        )
+    with np.errstate(over="ignore"):
+        rounded = values.astype(dtype, copy=False)
+    if rounded.size and not (rounded.min() >= 0 and rounded.max() < np.inf):
+        row, column = np.argwhere(~((rounded >= 0) & (rounded < np.inf)))[0]
+        value = values[row, column]
+        cause = "negative" if -np.inf < value < 0 else "too large" if np.isfinite(value) else "not finite"
+        raise PipelineError(
+            f"the {what} is {cause} ({value:g}) at k = {k[column]:.3g}/Mpc; a factor on a power spectrum "
+            f"must be finite and at least 0 from k = {k[0]:.3g} to {k[-1]:.3g}/Mpc"
+        )
+    return rounded

@@ -1,12 +1,87 @@
 """BICEP/Keck's multi-frequency B modes, with dust and synchrotron (arXiv:1810.05216, 2110.00483)."""
 
 import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import constants, linalg
 
-from pipelines.likelihoods.emission import PowerSums, dust_scaling, synchrotron_scaling
 from pipelines.likelihoods.gaussian import BlockWhitener
-from pipelines.likelihoods.hamimeche_lewis import HamimecheLewis, map_pairs
+from pipelines.likelihoods.kernel import kernel
 from pipelines.likelihoods.term import Array, Columns, Term, Window, half_square
 from pipelines.priors import Normal, Prior, Uniform
+
+KELVIN_PER_GHZ = constants.h / constants.k * 1e9
+T_CMB, T_DUST = 2.7255, 19.6
+DUST_PIVOT_GHZ, SYNC_PIVOT_GHZ = 353.0, 23.0
+NODES_PER_PANEL = 14
+
+
+class PowerSums:
+    """The sums `weights` @ x^p, for many exponents p.
+
+    x^p is interpolated in ln x on panels of the given `width`, which leaves a few dozen exponentials in
+    place of thousands. The relative error is below 1e-13 while |p| `width` is below 2.5.
+    """
+
+    def __init__(self, x: Array, weights: Array, width: float) -> None:
+        panel, position = np.divmod(np.log(x) / width, 1)
+        panels = np.unique(panel)
+        nodes = chebyshev.chebpts1(NODES_PER_PANEL)
+        basis = chebyshev.chebvander(2 * position - 1, NODES_PER_PANEL - 1)
+        basis = basis @ linalg.inv(chebyshev.chebvander(nodes, NODES_PER_PANEL - 1))
+        self._weights = np.hstack([weights[:, panel == index] @ basis[panel == index] for index in panels])
+        self._log_x = width * (panels[:, None] + (nodes + 1) / 2).reshape(-1, 1)
+
+    def __call__(self, exponents: Array) -> Array:
+        """Return the sums, shaped (row of `weights`, point)."""
+        return self._weights @ np.exp(self._log_x * exponents)
+
+
+def dust_scaling(bandpasses: list[Array]) -> PowerSums:
+    """Return the amplitude of a grey body in each map, in CMB units, as a function of its index beta."""
+    nu = np.concatenate([[DUST_PIVOT_GHZ], *(bandpass[:, 0] for bandpass in bandpasses)])
+    return _scaling(bandpasses, nu, nu**3 / np.expm1(KELVIN_PER_GHZ * nu / T_DUST))
+
+
+def synchrotron_scaling(bandpasses: list[Array]) -> PowerSums:
+    """Return the amplitude of a power law in each map, in CMB units, as a function of its index beta."""
+    nu = np.concatenate([[SYNC_PIVOT_GHZ], *(bandpass[:, 0] for bandpass in bandpasses)])
+    return _scaling(bandpasses, nu, nu**2)
+
+
+def _scaling(bandpasses: list[Array], nu: Array, shape: Array) -> PowerSums:
+    """Scale nu^beta `shape` from the pivot, which comes first in `nu`. A bandpass row is (GHz, response)."""
+    response = linalg.block_diag(*(bandpass[:, 1] * np.gradient(bandpass[:, 0]) for bandpass in bandpasses))
+    x = KELVIN_PER_GHZ * nu / T_CMB
+    thermodynamic = nu**4 * np.exp(-x) / np.expm1(-x) ** 2
+    units = response @ thermodynamic[1:] / thermodynamic[0]
+    return PowerSums(nu[1:] / nu[0], response * (shape[1:] / shape[0]) / units[:, None], width=0.5)
+
+
+def map_pairs(maps: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the two maps of each spectrum, going through the diagonals of the map matrix."""
+    first = np.concatenate([np.arange(maps - offset) for offset in range(maps)])
+    return first, first + np.repeat(np.arange(maps), np.arange(maps, 0, -1))
+
+
+class HamimecheLewis:
+    """X = F^1/2 g(C^-1/2 H C^-1/2) F^1/2, with g(e) = sign(e - 1) sqrt(2 (e - ln e - 1)).
+
+    The data H and the fiducial F are shaped (bin, spectrum), and include the noise.
+    """
+
+    def __init__(self, data: Array, fiducial: Array, maps: int) -> None:
+        i, j = map_pairs(maps)
+        spectrum = np.empty((maps, maps), int)
+        spectrum[i, j] = spectrum[j, i] = np.arange(len(i))
+        values, vectors = np.linalg.eigh(fiducial[:, spectrum])
+        root = vectors * np.sqrt(values)[:, None, :] @ vectors.mT
+        self._fiducial_root = np.asfortranarray(root.transpose(1, 2, 0))
+        self._data_factor = np.asfortranarray(np.linalg.cholesky(data[:, spectrum]).transpose(1, 2, 0))
+
+    def __call__(self, model: Array) -> Array:
+        """Map C to X, each shaped (bin, spectrum, point). X is NaN where C is not positive definite."""
+        return kernel().hamimeche_lewis.transform(model.T, self._data_factor, self._fiducial_root).T
+
 
 PIVOT_L = 80.0
 #: Points scored at a time, few enough to stay in the cache.

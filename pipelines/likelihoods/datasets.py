@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from pipelines.likelihoods.compact.constraint import Constraint
+from pipelines.likelihoods.compact.gaussian import Constraint
 from pipelines.likelihoods.registry import DATASETS, DataSet, StandIn, register, register_sum
 from pipelines.likelihoods.term import Term
 
@@ -61,15 +61,15 @@ BK18_CURVE = StandIn(
 
 
 def _reader(name: str) -> Callable[[Any], Term]:
-    """Return a reader of `released/` that is imported only when called: a compact form needs none."""
-    return lambda source: pkgutil.resolve_name(f"{__package__}.released.{name}")(source)
+    """Return a reader that is imported only when called: a compact form needs none."""
+    return lambda source: pkgutil.resolve_name(f"{__package__}.{name}")(source)
 
 
 register(
     "planck18-highl",
     DataSet(
         "Planck 2018 plik_lite TT, TE, EE",
-        _reader("planck:read_plik_lite"),
+        _reader("released.planck:read_plik_lite"),
         f"{NATIVE}/plik_lite_2018_AL.zip",
         "planck_2018_pliklite_native",
         "cl_cmb_plik_v22.dat",
@@ -77,13 +77,15 @@ register(
         ("planck2018v",),
         notes=(PLIK_LITE,),
         sky=("middle", "high"),
+        short_title="Planck 2018 high-l",
+        phrase=r"the foreground-marginalised Planck 2018 TT, TE and EE spectra at $\ell \geq 30$",
     ),
 )
 register(
     CUT,
     DataSet(
         "plik_lite to l = 1000 in TT and 600 in TE and EE",
-        _reader("planck:read_plik_lite_cut"),
+        _reader("released.planck:read_plik_lite_cut"),
         f"{NATIVE}/plik_lite_2018_AL.zip",
         "planck_2018_pliklite_native",
         "cl_cmb_plik_v22.dat",
@@ -92,13 +94,16 @@ register(
         notes=(PLIK_LITE,),
         sky=("middle",),
         cut_from="planck18-highl",
+        short_title="Planck 2018 to l = 1000",
+        phrase=r"the foreground-marginalised Planck 2018 spectra from $\ell = 30$ to 1000 "
+        "in TT and to 600 in TE and EE",
     ),
 )
 register(
     "act-dr6",
     DataSet(
         "ACT DR6 CMB-only TT, TE, EE",
-        _reader("act:read_act"),
+        _reader("released.act:read_act"),
         "https://lambda.gsfc.nasa.gov/data/act/pspipe/sacc_files/dr6_data_cmbonly.tar.gz",
         "ACTDR6CMBonly/v1.0",
         "dr6_data_cmbonly.fits",
@@ -107,13 +112,15 @@ register(
         tolerance=0.01,
         sky=("high",),
         emulator="act",
+        short_title="ACT DR6",
+        phrase="the foreground-marginalised ACT DR6 TT, TE and EE spectra",
     ),
 )
 register(
     "spt3g-d1",
     DataSet(
         "SPT-3G D1 lite TT, TE, EE",
-        _reader("spt:read_spt"),
+        _reader("released.spt:read_spt"),
         "https://github.com/SouthPoleTelescope/spt_candl_data/archive/"
         "ef4eeacd5a076578d5a4a15c6155dee1842442a8.tar.gz",
         SPT_FOLDER,
@@ -123,10 +130,12 @@ register(
         sky=("SPT's field",),
         emulator="act",
         stand_in=SPT_WINDOWS,
+        short_title="SPT-3G D1",
+        phrase="the foreground-marginalised SPT-3G D1 TT, TE and EE spectra",
     ),
 )
 for _change, _chi2 in (("moved", 165.17211), ("blurred", 164.06530)):
-    _read = _reader(f"spt:read_spt_{_change}")
+    _read = _reader(f"released.spt:read_spt_{_change}")
     register(
         f"spt3g-d1-{_change}",
         replace(DATASETS["spt3g-d1"], read=_read, chi2=_chi2, cut_from="spt3g-d1", stand_in=None),
@@ -135,39 +144,45 @@ register(
     "planck18-lowt",
     DataSet(
         "Planck 2018 Commander low-l TT",
-        _reader("planck:read_commander"),
+        _reader("released.planck:read_commander"),
         f"{NATIVE}/planck_2018_lowT.zip",
         "planck_2018_lowT_native",
         "cl2x_1.txt",
         23.86407,
         ("planck2018v",),
         sky=("low T",),
+        short_title="Planck 2018 low-l TT",
+        phrase=r"the Planck 2018 Commander temperature likelihood at $\ell < 30$",
     ),
 )
 register(
     "planck18-lowe",
     DataSet(
         "Planck 2018 SimAll low-l EE",
-        _reader("planck:read_simall"),
+        _reader("released.planck:read_simall"),
         f"{NATIVE}/planck_2018_lowE.zip",
         "planck_2018_lowE_native",
         "prob_table.txt",
         396.20331,
         ("planck2018v",),
         sky=("low E",),
+        short_title="Planck 2018 low-l EE",
+        phrase=r"the Planck 2018 SimAll E-mode likelihood at $\ell < 30$",
     ),
 )
 register(
     "sroll2",
     DataSet(
         "Planck Sroll2 low-l EE",
-        _reader("planck:read_sroll2"),
+        _reader("released.planck:read_sroll2"),
         f"{NATIVE}/planck_sroll2_lowE.zip",
         "planck_sroll2_lowE_native",
         "sroll2_prob_table.txt",
         389.93517,
         ("sroll2",),
         sky=("low E",),
+        short_title="Planck Sroll2 low-l EE",
+        phrase=r"the Planck Sroll2 E-mode likelihood at $\ell < 30$",
     ),
 )
 register(
@@ -181,39 +196,45 @@ register(
         0.34832,
         ("planck_npipe",),
         sky=("low E",),
+        short_title="Planck optical depth",
+        phrase=r"a Gaussian prior $\tau = 0.051 \pm 0.006$ on the optical depth",
     ),
 )
 register(
     "planck18-lensing",
     DataSet(
         "Planck 2018 lensing, L = 8..400",
-        _reader("planck:read_lensing"),
+        _reader("released.planck:read_lensing"),
         f"{COBAYA}/planck_supp_data_and_covmats/archive/v2.1.tar.gz",
         "planck_supp_data_and_covmats/lensing/2018",
         f"{PLANCK_LENSING}_bandpowers.dat",
         9.18816,
         ("planck2018viii",),
         sky=("lensing",),
+        short_title="Planck 2018 lensing",
+        phrase="the Planck 2018 lensing reconstruction",
     ),
 )
 register(
     "planck-pr4-lensing",
     DataSet(
         "Planck PR4 lensing, L = 8..400",
-        _reader("planck:read_pr4_lensing"),
+        _reader("released.planck:read_pr4_lensing"),
         "https://github.com/carronj/planck_PR4_lensing/archive/d0e89baf8f32bec9aab25a4486d31b20ff59f51f.tar.gz",
         "planck_pr4_lensing",
         f"{PR4_LENSING}_bandpowers.dat",
         9.20824,
         ("planck_pr4_lensing",),
         sky=("lensing",),
+        short_title="Planck PR4 lensing",
+        phrase="the Planck PR4 lensing reconstruction",
     ),
 )
 register(
     "act-dr6-lensing",
     DataSet(
         "ACT DR6 lensing, L = 40..763",
-        _reader("lensing:read_act_lensing"),
+        _reader("released.lensing:read_act_lensing"),
         f"{LAMBDA}/ACT/ACT_dr6/likelihood/data/ACT_dr6_likelihood_v1.2.tgz",
         ACT_LENSING_FOLDER,
         "clkk_bandpowers_act.txt",
@@ -222,13 +243,15 @@ register(
         tolerance=0.02,
         sky=("lensing",),
         emulator="act",
+        short_title="ACT DR6 lensing",
+        phrase="the ACT DR6 lensing reconstruction",
     ),
 )
 register(
     JOINT_LENSING,
     DataSet(
         "The joint lensing of ACT DR6, Planck PR4 and SPT-3G",
-        _reader("lensing:read_joint_lensing"),
+        _reader("released.lensing:read_joint_lensing"),
         "https://github.com/qujia7/spt_act_likelihood/archive/8dae7419bef0012b3e1fc239d4d1069571e74825.tar.gz",
         JOINT_LENSING_FOLDER,
         "muse_likelihood.npz",
@@ -238,13 +261,15 @@ register(
         emulator="act",
         stand_in=PLANCK_BINS,
         needs=("act-dr6-lensing",),
+        short_title="ACT, Planck and SPT-3G lensing",
+        phrase="the joint lensing reconstruction of ACT DR6, Planck PR4 and SPT-3G",
     ),
 )
 register(
     SPA_LENSING,
     replace(
         DATASETS[JOINT_LENSING],
-        read=_reader("lensing:read_spa_lensing"),
+        read=_reader("released.lensing:read_spa_lensing"),
         chi2=38.44480,
         cut_from=JOINT_LENSING,
         stand_in=PLAIN_PLANCK_BINS,
@@ -254,7 +279,7 @@ register(
     "bk15",
     DataSet(
         "BICEP/Keck 2015 B modes",
-        _reader("bicep_keck:read_bk15"),
+        _reader("released.bicep_keck:read_bk15"),
         "https://bicepkeck.org/BK15_datarelease/BK15_cosmomc.tgz",
         "bicep_keck_2015/BK15_cosmomc",
         "data/BK15/BK15_dust.dataset",
@@ -262,13 +287,15 @@ register(
         ("bk15",),
         tolerance=BICEP_TOLERANCE,
         sky=("B",),
+        short_title="BICEP/Keck 2015",
+        phrase="the BICEP/Keck 2015 B-mode spectra",
     ),
 )
 register(
     "bk18",
     DataSet(
         "BICEP/Keck 2018 B modes",
-        _reader("bicep_keck:read_bk18"),
+        _reader("released.bicep_keck:read_bk18"),
         "https://lambda.gsfc.nasa.gov/data/suborbital/BICEPK_2021/BK18_cosmomc.tgz",
         "bicep_keck_2018/BK18_cosmomc",
         "data/BK18lf_dust/BK18lf_dust.dataset",
@@ -276,13 +303,15 @@ register(
         ("bk18",),
         tolerance=BICEP_TOLERANCE,
         sky=("B",),
+        short_title="BICEP/Keck 2018",
+        phrase="the BICEP/Keck 2018 B-mode spectra",
     ),
 )
 register(
     "bk18-r",
     DataSet(
         "BICEP/Keck 2018, as its marginal likelihood of r",
-        _reader("bk18_curve:read_curve"),
+        _reader("released.bicep_keck:read_curve"),
         f"{LAMBDA}/BICEPK_2021/BK18_r_likelihood_20210607.txt",
         "bk18_r_likelihood",
         "BK18_r_likelihood_20210607.txt",
@@ -294,21 +323,29 @@ register(
         ),
         sky=("B",),
         stand_in=BK18_CURVE,
+        short_title="BICEP/Keck 2018 r",
+        phrase="the marginal likelihood of $r$ from the BICEP/Keck 2018 B-mode spectra",
     ),
 )
 register(
     "desi-dr2",
     DataSet(
         "DESI DR2 baryon acoustic oscillations",
-        _reader("desi:read_desi"),
+        _reader("bao:read_desi"),
         f"{COBAYA}/bao_data/archive/v2.6.tar.gz",
         "bao_data/desi_bao_dr2",
         "desi_gaussian_bao_ALL_GCcomb_mean.txt",
         35.60168,
         ("desi_dr2_i", "desi_dr2_ii"),
         sky=("BAO",),
+        short_title="DESI DR2",
+        phrase="the DESI DR2 baryon acoustic oscillations",
     ),
 )
-register_sum("planck18", ("planck18-highl", "planck18-lowt", "planck18-lowe", "planck18-lensing"))
-register_sum("p-act", (CUT, "act-dr6", "planck18-lowt", "sroll2"))
-register_sum("spa", (CUT, "act-dr6", "spt3g-d1", "planck18-lowt", "tau-prior", SPA_LENSING))
+register_sum(
+    "planck18", ("planck18-highl", "planck18-lowt", "planck18-lowe", "planck18-lensing"), "Planck 2018"
+)
+register_sum("p-act", (CUT, "act-dr6", "planck18-lowt", "sroll2"), "Planck and ACT DR6")
+register_sum(
+    "spa", (CUT, "act-dr6", "spt3g-d1", "planck18-lowt", "tau-prior", SPA_LENSING), "SPT-3G, Planck and ACT"
+)

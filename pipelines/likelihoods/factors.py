@@ -1,5 +1,6 @@
 """Each data set's ln L as a function of an emulator's coefficients, in its exact or its compact form."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +12,22 @@ from emulator.channels import PRIMORDIAL
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.compact.bicep import BicepTable
 from pipelines.likelihoods.compact.gaussian import ReducedBandpowers
-from pipelines.likelihoods.modulation.basis import ExtendedBasis
-from pipelines.likelihoods.modulation.forms import ModulatedBandpowers, ModulatedTerm
+from pipelines.likelihoods.likelihood import difference
+from pipelines.likelihoods.modulation.basis import (
+    ExtendedBasis,
+    ModulatedBandpowers,
+    ModulatedForm,
+    ModulatedTerm,
+)
 from pipelines.likelihoods.names import CUT, public_name
 from pipelines.likelihoods.projection import Projected, survey
-from pipelines.likelihoods.registry import DATASETS
-from pipelines.likelihoods.released.search import Release
-from pipelines.likelihoods.term import ParameterTerm, Term
+from pipelines.likelihoods.registry import DATASETS, StandIn
+from pipelines.likelihoods.released.folders import Folder, named_folder
+from pipelines.likelihoods.released.search import Release, find_release
+from pipelines.likelihoods.released.source import MissingData
+from pipelines.likelihoods.term import Array, ParameterTerm, Term, log_shift
 from pipelines.likelihoods.user import given, is_given
+from pipelines.runtime.cache import cache_dir
 from pipelines.runtime.errors import PipelineError
 
 
@@ -47,9 +56,9 @@ class Factor:
     def reads_shape_alone(self) -> bool:
         """Whether it is a function of n_s, alpha_s and r, and of nothing else."""
         term = self.exact
-        return (
-            isinstance(term, ParameterTerm) and not term.nuisance and set(term.inputs) <= set(PRIMORDIAL[1:])
-        )
+        if not isinstance(term, ParameterTerm) or term.nuisance or len(term.wavenumbers):
+            return False
+        return set(term.inputs) <= set(PRIMORDIAL[1:])
 
 
 def exact_factor(part: str, release: Release, emulator: Emulator) -> Factor:
@@ -102,16 +111,16 @@ def compact_factor(part: str, emulator: Emulator, command: str) -> Factor:
     return Factor(part, projected, entry.digest, entry.data_digest, entry.notes)
 
 
-def modulated_form(factor: Factor, basis: ExtendedBasis, command: str) -> ModulatedBandpowers | ModulatedTerm:
+def modulated_form(factor: Factor, basis: ExtendedBasis, command: str) -> ModulatedForm:
     """Return the ln L of `factor` as a function of modulated spectra."""
     if isinstance(factor.loglike, Projected):
-        return ModulatedTerm(factor.loglike.term, basis, factor.loglike.dtype)
+        return ModulatedTerm(factor.loglike.term, basis, factor.loglike.dtype).modulated
     if factor.exact is not None:
         from pipelines.likelihoods.gaussian import Bandpowers
         from pipelines.likelihoods.reduction import reduce_modulated
 
         assert isinstance(factor.exact, Bandpowers)
-        return reduce_modulated(factor.exact, basis, np.float64)
+        return reduce_modulated(factor.exact, basis, np.float64).on(basis)
     entry = store.find(factor.part, basis)
     if entry is None or entry.data_digest != factor.data_digest:
         raise PipelineError(
@@ -119,8 +128,44 @@ def modulated_form(factor: Factor, basis: ExtendedBasis, command: str) -> Modula
             f"{basis.emulator.name!r}; derive it from the released files with: {command}"
         )
     assert isinstance(entry.form, ModulatedBandpowers)
-    return entry.form
+    return entry.form.on(basis)
 
 
 def _is_shipped(emulator: Emulator) -> bool:
     return emulator.name in shipped_emulators() and emulator.digest == load_emulator(emulator.name).digest
+
+
+def stand_in_of(factor: Factor) -> StandIn | None:
+    """Return the stand-in that `factor` rests on, if any."""
+    stand_in = DATASETS[factor.part].stand_in if factor.part in DATASETS else None
+    return stand_in if stand_in and stand_in.note in factor.notes else None
+
+
+def better_release(factor: Factor, data_dir: Folder) -> Release | None:
+    """Return the released data, if `factor` rests on a stand-in for files that the user has.
+
+    Cobaya's folder is not looked for, since importing Cobaya takes longer than a whole evidence.
+    """
+    stand_in, root = stand_in_of(factor), named_folder(data_dir) or cache_dir()
+    if stand_in is None or not any((folder / stand_in.released).exists() for folder in (root, root / "data")):
+        return None
+    try:
+        return find_release(factor.part, data_dir)
+    except MissingData:
+        return None
+
+
+def trial_errors(
+    factors: list[Factor], factor_of: Callable[[str], Factor], score: Callable[[Factor], Array], weight: Array
+) -> dict[str, Array]:
+    """Return, for each stand-in, the shifts of ln Z when its trials take its place.
+
+    `score` gives a factor's ln L at the posterior's points, whose `weight` sums to 1.
+    """
+    errors = {}
+    for factor in factors:
+        if (stand_in := stand_in_of(factor)) and stand_in.trials:
+            log_l = score(factor)
+            changes = (difference(score(factor_of(trial)), log_l) for trial in stand_in.trials)
+            errors[stand_in.label] = np.array([log_shift(change, weight) for change in changes])
+    return errors

@@ -1,14 +1,20 @@
-"""The product of several likelihoods, as a function of spectra."""
+"""The product of several likelihoods, as a function of spectra, and its construction from released files.
 
-from collections.abc import Iterable, Mapping
+`smooth` is imported where it is used: it brings much of SciPy, which a run on compact forms does without.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.fiducial import NUISANCE
-from pipelines.likelihoods.names import Selection
-from pipelines.likelihoods.term import Array, Term
+from pipelines.likelihoods.names import Selection, select
+from pipelines.likelihoods.released.folders import Folder
+from pipelines.likelihoods.released.search import Release, find_release
+from pipelines.likelihoods.term import PRIMORDIAL_SPECTRA, Array, Term
 from pipelines.priors import Prior
 from pipelines.runtime.errors import PipelineError
 
@@ -18,14 +24,16 @@ Value = TypeVar("Value")
 class Nuisance:
     """The nuisance parameters of a sum of data sets, of which the same name means the same parameter.
 
-    `inputs` are the cosmological and primordial parameters that the terms read beside them.
+    `inputs` are the cosmological and primordial parameters that the terms read beside them, and
+    `wavenumbers` all the k at which they read the primordial spectra.
     """
 
     def __init__(
-        self, selection: Selection, priors: Iterable[Mapping[str, Prior]], inputs: Iterable[str] = ()
+        self, selection: Selection, priors: Iterable[Mapping[str, Prior]], terms: Sequence[Term]
     ) -> None:
         self._name, self._shared = selection.name, selection.shares_calibration
-        self.inputs = tuple(dict.fromkeys(inputs))
+        self.inputs = tuple(dict.fromkeys(name for term in terms for name in term.inputs))
+        self.wavenumbers = np.array(sorted({float(k) for term in terms for k in term.wavenumbers}))
         self.priors: dict[str, Prior] = {}
         for own in priors:
             self.priors |= {name: prior for name, prior in own.items() if name not in self.priors}
@@ -39,11 +47,23 @@ class Nuisance:
             if "A_planck" in given and (self._column("A_planck", given, points) != columns["A_act"]).any():
                 raise PipelineError("p-act has one calibration for Planck and ACT; give it as A_act alone")
             columns["A_planck"] = columns["A_act"]
+        if len(self.wavenumbers):
+            given = {**given, "k": self.wavenumbers}
+            columns |= {name: self._spectrum(name, given, points) for name in ("k", *PRIMORDIAL_SPECTRA)}
         return columns
 
     def others(self, given: Mapping[str, Value]) -> dict[str, Value]:
-        """Drop every nuisance parameter. A misspelt name stays, so that the emulator refuses it."""
-        return {name: x for name, x in given.items() if name not in self.priors and name not in NUISANCE}
+        """Return what is left for the emulator. A misspelt name stays, so that the emulator refuses it."""
+        dropped = {*self.priors, *NUISANCE, *PRIMORDIAL_SPECTRA}
+        return {name: x for name, x in given.items() if name not in dropped}
+
+    def _spectrum(self, name: str, given: Mapping[str, ArrayLike], points: int) -> Array:
+        values, count = np.atleast_2d(np.asarray(given.get(name, []), np.float64)), len(self.wavenumbers)
+        if values.shape not in ((1, count), (points, count)):
+            raise PipelineError(
+                f"{self._name} needs {name} at its {count} primordial_wavenumbers, in one row or one a point"
+            )
+        return np.broadcast_to(values, (points, count))
 
     def _column(self, name: str, given: Mapping[str, ArrayLike], points: int) -> Array:
         if name not in given:
@@ -66,13 +86,15 @@ class Likelihood:
         The default prior of each nuisance parameter. Priors are never part of ln L.
     inputs
         The other parameters that `loglike` needs by name, such as tau for a prior on it.
+    primordial_wavenumbers
+        The k in 1/Mpc, if any, at which `loglike` needs `P_zeta` and `P_h` by name.
     """
 
     def __init__(self, selection: Selection, terms: list[Term]) -> None:
         self.name, self.terms = selection.name, terms
-        inputs = (name for term in terms for name in term.inputs)
-        self._nuisance = Nuisance(selection, (term.nuisance for term in terms), inputs)
+        self._nuisance = Nuisance(selection, (term.nuisance for term in terms), terms)
         self.nuisance, self.inputs = self._nuisance.priors, self._nuisance.inputs
+        self.primordial_wavenumbers = self._nuisance.wavenumbers
 
     @property
     def lmax(self) -> int:
@@ -116,3 +138,50 @@ def add_up(terms: list[Array]) -> Array:
 def difference(new: Array, old: Array) -> Array:
     """Return `new` less `old` values of ln L, and 0 where both are -inf."""
     return np.subtract(new, old, out=np.zeros(len(new)), where=new != old)
+
+
+def load(name: str, data_dir: Folder = None) -> Likelihood:
+    """Return the exact likelihood of a data set, or of a sum such as ``planck18+bk15``.
+
+    `data_dir` defaults to ``$PYASPIC_DATA``, or else to the downloads and Cobaya's folder.
+
+    Raises
+    ------
+    PipelineError
+        For an unknown name, a sum that counts the same sky twice, or a missing or damaged file.
+    """
+    selection = select(name)
+    return Likelihood(selection, [find_release(part, data_dir).term for part in selection.parts])
+
+
+def load_integrated(name: str, data_dir: Folder = None) -> Likelihood:
+    """Return the exact likelihood with BICEP/Keck's foregrounds integrated out anew for each spectrum.
+
+    It uses no table or fit, and is the standard by which the compact form is judged. A spectrum takes
+    about half a second, and the error on its ln L is about 0.003.
+    """
+    from pipelines.likelihoods.smooth import integrated
+
+    return Likelihood(select(name), [integrated(term) for term in load(name, data_dir).terms])
+
+
+def load_smooth(name: str, data_dir: Folder = None) -> Likelihood:
+    """Return the likelihood with the low-l fits and the table of BICEP/Keck's foreground integral.
+
+    This is what the compact form approximates, and what emulators are trained against. A table that
+    has no compact form yet is computed, which takes about a minute.
+    """
+    selection = select(name)
+    return Likelihood(
+        selection, [smooth_term(part, find_release(part, data_dir)) for part in selection.parts]
+    )
+
+
+def smooth_term(part: str, release: Release) -> Term:
+    """Return the smooth stand-in for a released likelihood, stored if possible."""
+    from pipelines.likelihoods.smooth import smooth
+
+    for entry in map(store.read, store.existing(part, None)):
+        if entry.data_digest == release.digest and isinstance(entry.form, Term):
+            return entry.form
+    return smooth(release.term)

@@ -2,7 +2,7 @@
 
 import copy
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,22 +14,27 @@ from emulator import Emulator
 from emulator import load as load_emulator
 from emulator.channels import PRIMORDIAL
 from emulator.response import grid
+from emulator.solvers import power_law
 from pipelines.likelihoods import batch
+from pipelines.likelihoods.batch import Modulation, values_at
 from pipelines.likelihoods.citations import citations
-from pipelines.likelihoods.factors import Factor, compact_factor, exact_factor
+from pipelines.likelihoods.factors import Factor, better_release, compact_factor, exact_factor, trial_errors
 from pipelines.likelihoods.likelihood import Nuisance, add_up, difference
-from pipelines.likelihoods.modulation import store as responses
-from pipelines.likelihoods.modulation.likelihood import ModulatedLikelihood
-from pipelines.likelihoods.modulation.slow import SlowResponse, check_slow
-from pipelines.likelihoods.modulation.values import Modulation, values_at
+from pipelines.likelihoods.modulation.likelihood import (
+    ModulatedLikelihood,
+    Request,
+    grid_of,
+    read_request,
+    resolve,
+)
+from pipelines.likelihoods.modulation.response import SlowResponse, check_slow, nearest_shipped
 from pipelines.likelihoods.names import MOCK, Selection, select
 from pipelines.likelihoods.projection import Projected
 from pipelines.likelihoods.registry import DATASETS
 from pipelines.likelihoods.released.folders import Folder
 from pipelines.likelihoods.released.search import Release, find_release
-from pipelines.likelihoods.stand_ins import better_release, trial_errors
-from pipelines.likelihoods.systematics.loadings import error_vectors
-from pipelines.likelihoods.term import Array, Columns, Term
+from pipelines.likelihoods.systematics import error_vectors
+from pipelines.likelihoods.term import PRIMORDIAL_SPECTRA, Array, Columns, Term
 from pipelines.likelihoods.user import FUNCTIONS, given
 from pipelines.priors import Prior, Uniform
 from pipelines.runtime.errors import PipelineError, unknown_name
@@ -53,6 +58,8 @@ class Joint:
         The default prior of every parameter but the primordial ones: cosmology, then nuisance.
     reads_spectra
         Whether any of the data need the emulator. If none does, `priors` holds only what they read.
+    primordial_wavenumbers
+        The k in 1/Mpc at which the data read the primordial spectra themselves. For the CMB there are none.
     identity
         The data's name, the form, and digests of all the numbers behind ln L.
     digests
@@ -75,8 +82,10 @@ class Joint:
         self.emulator, self._factors, self._command = emulator, factors, command
         self._data_dir, self._trials = data_dir, dict[str, Factor]()
         self._terms = [factor.loglike for factor in factors if isinstance(factor.loglike, Projected)]
-        inputs = (name for each in self._terms for name in each.term.inputs)
-        self._nuisance = Nuisance(selection, (factor.loglike.nuisance for factor in factors), inputs)
+        terms = [each.term for each in self._terms]
+        self._nuisance = Nuisance(selection, (factor.loglike.nuisance for factor in factors), terms)
+        self.primordial_wavenumbers = self._nuisance.wavenumbers
+        self._on_grid: dict[grid.Grid, ModulatedLikelihood] = {}
         self.reads_spectra = any(factor.reads_spectra for factor in factors)
         cosmology = {
             name: Uniform(*bounds)
@@ -107,12 +116,17 @@ class Joint:
     @property
     def reads_amplitude(self) -> bool:
         """Whether ln L depends on A_s. That of a chain does not."""
-        return self.reads_spectra or "logA" in self._nuisance.inputs
+        return self.reads_spectra or "logA" in self._nuisance.inputs or bool(len(self.primordial_wavenumbers))
 
     @property
     def wavenumbers(self) -> Array:
         """The k in 1/Mpc at which `loglike` reads a modulation."""
         return grid.wavenumbers()
+
+    @property
+    def fine_wavenumbers(self) -> Array:
+        """Those at which it reads one that is too fine for `wavenumbers`."""
+        return grid.FINE.wavenumbers
 
     @property
     def slow_wavenumbers(self) -> Array:
@@ -130,9 +144,12 @@ class Joint:
 
         Parameters
         ----------
+        parameters
+            They may hold `P_zeta` and `P_h` at `primordial_wavenumbers`, shaped (point, k). Otherwise those
+            spectra are the power laws times the modulations.
         modulation
             A factor on the scalar spectrum of `logA`, `n_s` and `alpha_s`: a function of k in 1/Mpc, or its
-            values at `wavenumbers`. It gives one row for all points, or a row for each.
+            values at `wavenumbers` or `fine_wavenumbers`. It gives one row for all points, or a row for each.
         tensor
             Likewise, a factor on the tensor spectrum r A_s (k / 0.05)^(-r/8).
         which
@@ -147,20 +164,22 @@ class Joint:
         """
         if modulation is None and tensor is None and which is None:
             return batch.in_chunks(self._loglike, parameters, CHUNK)
-        return self._modulated.loglike(self._modulated.request(parameters, modulation, tensor, which))
+        request = self._request(parameters, modulation, tensor, which)
+        if not self.reads_spectra:
+            return self._loglike(request.columns, len(request.which))
+        return self._modulated(request).loglike(request)
 
     @cached_property
     def parts(self) -> dict[str, "Joint"]:
         """The likelihood of each data set in the sum, which takes the same parameters as the whole."""
         parts = {factor.part: copy.copy(self) for factor in self._factors}
         for factor, part in zip(self._factors, parts.values(), strict=True):
-            part._factors = [factor]
-            vars(part).pop("_modulated", None)
+            part._factors, part._on_grid = [factor], {}
         return parts
 
     def too_fine(self, modulation: Modulation) -> np.ndarray:
         """Return, for each row of `modulation`, whether `loglike` would refuse it as too fine."""
-        return self._modulated.sharp.resolve(values_at(self.wavenumbers, modulation, None)).too_fine
+        return resolve(modulation, None)[-1].too_fine
 
     def departure(
         self, parameters: Mapping[str, ArrayLike], modulation: Modulation, tensor: Modulation | None = None
@@ -171,7 +190,7 @@ class Joint:
         running leaves out. Where ln L is -inf the change is 0.
         """
         points = batch.length(parameters)
-        if not self.reads_spectra:
+        if not self.reads_spectra and not len(self.primordial_wavenumbers):
             return np.zeros(points)
         factors = []
         for what, values in (
@@ -181,9 +200,13 @@ class Joint:
             factors.append(values_at(self.slow_wavenumbers, values, points, what))
             check_slow(factors[-1], what)
         nodes, nuisance = self._inputs(parameters, points)
-        r = np.ravel(parameters.get("r", self.emulator.centre["r"])).astype(np.float32)
-        changes = self._slow.changes(self._slow.scalar @ (factors[0].T - 1), factors[1], r)
-        return difference(self._score(nodes * (1 + changes), nuisance), self._score(nodes, nuisance))
+        changed = nodes
+        if self.reads_spectra:
+            r = np.ravel(parameters.get("r", self.emulator.centre["r"])).astype(np.float32)
+            changed = nodes * (1 + self._slow.changes(self._slow.scalar @ (factors[0].T - 1), factors[1], r))
+        spectra = self._primordial(parameters, (modulation, tensor), (self.slow_wavenumbers,) * 2)
+        modulated = self._nuisance.columns({**parameters, **spectra}, nodes.shape[1])
+        return difference(self._score(changed, modulated), self._score(nodes, nuisance))
 
     def systematics(
         self,
@@ -203,23 +226,23 @@ class Joint:
         """
         request = None
         if modulation is not None or tensor is not None:
-            request = self._modulated.request(parameters, modulation, tensor, which)
+            request = self._request(parameters, modulation, tensor, which)
         points = len(request.which) if request else batch.length(parameters)
         rows, weight = batch.thinned(weight, points, SYSTEMATICS_POINTS)
         vectors = {}
-        if request:
+        if request and self.reads_spectra:
             request = request.rows(rows)
-            vectors["response"] = self._modulated.error(request, weight)
-            columns = self._modulated.emulated(request)
+            vectors["response"] = self._modulated(request).error(request, weight)
+            columns = self._modulated(request).emulated(request)
         else:
-            columns = {name: x[rows] for name, x in batch.columns(parameters, points).items()}
+            every = request.columns if request else batch.columns(parameters, points)
+            columns = {name: x[rows] for name, x in every.items()}
         coefficients, nuisance = self._inputs(columns, len(rows))
 
         def score(factor: Factor) -> Array:
             if request is None:
                 return factor.loglike(coefficients, nuisance)
-            alone = ModulatedLikelihood(self.emulator, [factor], self._nuisance, self._slow, self._command)
-            return alone.loglike(request)
+            return self._modulated_of([factor], request.grid).loglike(request)
 
         vectors |= trial_errors(self._factors, self._trial, score, weight)
         for each in self._terms:
@@ -268,20 +291,60 @@ class Joint:
         """Return the emulator's prediction for the same arguments that `loglike` takes."""
         if modulation is None and tensor is None:
             return self.emulator.predict(self._nuisance.others(parameters))
-        return self._modulated.spectra(self._modulated.request(parameters, modulation, tensor, None))
+        request = self._request(parameters, modulation, tensor, None)
+        return self._modulated(request).spectra(request)
 
     @cached_property
     def _slow(self) -> SlowResponse:
-        return SlowResponse(self.emulator, responses.nearest_shipped(self.emulator.lmax))
+        return SlowResponse(self.emulator, nearest_shipped(self.emulator.lmax))
 
-    @cached_property
-    def _modulated(self) -> ModulatedLikelihood:
+    def _request(
+        self,
+        parameters: Mapping[str, ArrayLike],
+        modulation: Modulation | None,
+        tensor: Modulation | None,
+        which: ArrayLike | None,
+    ) -> Request:
         if blind := [name for name in self._nuisance.inputs if name in PRIMORDIAL]:
             raise PipelineError(
                 f"{self.identity['data']} reads {', '.join(blind)} directly, which do not describe "
                 "a spectrum with a feature or a modulation; use data that read the CMB spectra"
             )
-        return ModulatedLikelihood(self.emulator, self._factors, self._nuisance, self._slow, self._command)
+        request = read_request(parameters, modulation, tensor, which)
+        read_at = grid_of(modulation).wavenumbers, grid_of(tensor).wavenumbers
+        request.columns.update(
+            self._primordial(request.columns, (modulation, tensor), read_at, request.which)
+        )
+        return request
+
+    def _modulated(self, request: Request) -> ModulatedLikelihood:
+        if request.grid not in self._on_grid:
+            self._on_grid[request.grid] = self._modulated_of(self._factors, request.grid)
+        return self._on_grid[request.grid]
+
+    def _modulated_of(self, factors: list[Factor], on: grid.Grid) -> ModulatedLikelihood:
+        return ModulatedLikelihood(self.emulator, on, factors, self._nuisance, self._slow, self._command)
+
+    def _primordial(
+        self,
+        parameters: Mapping[str, ArrayLike],
+        modulations: Sequence[Modulation | None] = (None, None),
+        read_at: Sequence[Array] = (grid.SLOW_K,) * 2,
+        which: np.ndarray | slice = slice(None),
+    ) -> dict[str, Array]:
+        """Return P_zeta and P_h as power laws times `modulations`, if they are needed and are not given."""
+        k = self.primordial_wavenumbers
+        if not len(k) or any(name in parameters for name in PRIMORDIAL_SPECTRA):
+            return {}
+        law = {name: x for name, x in self.emulator.centre.items() if name not in self.emulator.inputs}
+        law |= {name: np.ravel(parameters[name]) for name in PRIMORDIAL if name in parameters}
+        if missing := [name for name in PRIMORDIAL if name not in law]:
+            raise PipelineError(f"{self.identity['data']} needs {', '.join(missing)}, or P_zeta and P_h")
+        factors = (batch.factor_at(k, *each) for each in zip(modulations, read_at, strict=True))
+        return {
+            name: power * (factor if len(factor) == 1 else factor[which])
+            for name, power, factor in zip(PRIMORDIAL_SPECTRA, power_law(law, k), factors, strict=True)
+        }
 
     def _trial(self, part: str) -> Factor:
         if part not in self._trials:
@@ -293,6 +356,7 @@ class Joint:
         return self._trials[part]
 
     def _inputs(self, parameters: Mapping[str, ArrayLike], points: int) -> tuple[Array, Columns]:
+        parameters = {**parameters, **self._primordial(parameters)}
         if not self.reads_spectra:
             return np.zeros((1, points)), self._nuisance.columns(parameters, points)
         coefficients = self.emulator.coefficients(self._nuisance.others(parameters))

@@ -1,12 +1,26 @@
 """Likelihoods of an emulator's coefficients, with no spectra in between."""
 
+from typing import Protocol
+
 import numpy as np
 
 from emulator import Emulator
-from pipelines.likelihoods.modulation.basis import ExtendedBasis
 from pipelines.likelihoods.term import Array, Columns, Term, Unsuited
 
-Basis = Emulator | ExtendedBasis
+
+class Basis(Protocol):
+    """Outputs that are linear in some coefficients: an emulator, or its extension to modulations."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def digest(self) -> str: ...
+    @property
+    def lmax(self) -> int: ...
+    @property
+    def bao_z(self) -> Array: ...
+    def length(self, output: str) -> int: ...
+    def basis(self, output: str, length: int | None = None) -> Array: ...
 
 
 def project(output: str, window: Array, emulator: Basis) -> Array:

@@ -7,12 +7,11 @@ import numpy as np
 from scipy import linalg
 
 from emulator import Emulator
+from emulator.response.banded import used
 from pipelines.likelihoods.bao import Distances
 from pipelines.likelihoods.compact.gaussian import ReducedBandpowers
 from pipelines.likelihoods.gaussian import Bandpowers
-from pipelines.likelihoods.modulation.banded import used
-from pipelines.likelihoods.modulation.basis import ExtendedBasis, is_acoustic
-from pipelines.likelihoods.modulation.forms import ModulatedBandpowers
+from pipelines.likelihoods.modulation.basis import ExtendedBasis, ModulatedBandpowers, is_acoustic
 from pipelines.likelihoods.projection import Basis, Projected, project, survey
 from pipelines.likelihoods.term import Array, half_square
 
@@ -21,6 +20,8 @@ NEGLIGIBLE = 1e-3
 #: Standard deviations for a modulation of unit variance over an e-fold. A mode that moves the data by less
 #: than the first is dropped, and so is a direction in which no modulation moves them by the second.
 UNSEEN_MODE, WEAK_DIRECTION = 0.01, 0.3
+#: A compact form's response is rounded to this, in the same unit, at which it compresses well.
+QUANTUM = 2.0**-7
 
 
 def reduce_bandpowers(exact: Bandpowers, emulator: Emulator, dtype: type[np.floating]) -> ReducedBandpowers:
@@ -51,9 +52,11 @@ def reduce_modulated(
     strengths, others = linalg.eigh(others @ others.T)
     directions = np.hstack([kept, others[:, strengths > WEAK_DIRECTION**2]])
     response = directions.T @ response
+    if dtype is np.float32:
+        response = (np.round(response / QUANTUM) * QUANTUM + 0.0).astype(np.float16)  # and no -0
     return ModulatedBandpowers(
         **design.along(directions, dtype),
-        response=np.ascontiguousarray(response, np.float16 if dtype is np.float32 else dtype),
+        response=np.ascontiguousarray(response),
         response_divisors=list(groups),
     )
 

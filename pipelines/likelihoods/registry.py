@@ -60,6 +60,8 @@ class DataSet:
         What is used where some of the released files are missing.
     needs
         Data sets whose files it reads too.
+    short_title, phrase
+        Its name within the title of a sum, and a noun phrase for a paper's text. Both default to `title`.
     """
 
     title: str
@@ -76,11 +78,14 @@ class DataSet:
     cut_from: str | None = None
     stand_in: StandIn | None = None
     needs: tuple[str, ...] = ()
+    short_title: str = ""
+    phrase: str = ""
 
 
 #: In the order of registration, which is the order in which a sum spells its parts.
 DATASETS: dict[str, DataSet] = {}
 SUMS: dict[str, tuple[str, ...]] = {}
+SUM_TITLES: dict[str, str] = {}
 
 
 def register(name: str, dataset: DataSet) -> None:
@@ -89,14 +94,25 @@ def register(name: str, dataset: DataSet) -> None:
     DATASETS[name] = dataset
 
 
-def register_sum(name: str, parts: Iterable[str]) -> None:
-    """Make `name` stand for the sum of the data sets `parts`."""
+def register_sum(name: str, parts: Iterable[str], title: str = "") -> None:
+    """Make `name` stand for the sum of the data sets `parts`, which is shown as `title`."""
     check_new(name)
     parts = tuple(parts)
     for part in parts:
         if part not in DATASETS:
             raise unknown_name("data set", part, DATASETS)
-    SUMS[name] = parts
+    SUMS[name], SUM_TITLES[name] = parts, title or " + ".join(map(title_of, parts))
+
+
+def title_of(name: str) -> str:
+    """Return a few words for a data set or a named sum."""
+    return SUM_TITLES[name] if name in SUMS else DATASETS[name].short_title or DATASETS[name].title
+
+
+def phrase_of(name: str) -> str:
+    """Return a noun phrase for a data set or a named sum, in LaTeX, that can follow "We use"."""
+    *others, last = (DATASETS[part].phrase or DATASETS[part].title for part in SUMS.get(name, (name,)))
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def data_names() -> list[str]:

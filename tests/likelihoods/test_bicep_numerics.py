@@ -3,9 +3,8 @@ import pytest
 from scipy import special
 
 from pipelines.likelihoods import load
-from pipelines.likelihoods.emission import PowerSums
-from pipelines.likelihoods.hamimeche_lewis import HamimecheLewis, map_pairs
-from pipelines.likelihoods.smooth.foregrounds import IntegratedBicep
+from pipelines.likelihoods.bicep import HamimecheLewis, PowerSums, map_pairs
+from pipelines.likelihoods.foregrounds import IntegratedBicep
 
 
 def function_of(function, matrices):

@@ -10,13 +10,12 @@ import pytest
 from scipy.optimize import brentq
 
 from pipelines.compact import derive, main
-from pipelines.likelihoods import fiducial, joint, load, load_integrated
+from pipelines.likelihoods import fiducial, foregrounds, joint, load, load_integrated
 from pipelines.likelihoods.datasets import PLANCK_LENSING as LENSING
 from pipelines.likelihoods.registry import DATASETS
 from pipelines.likelihoods.released import bicep_keck
 from pipelines.likelihoods.released.search import find_release
 from pipelines.likelihoods.released.source import Source
-from pipelines.likelihoods.smooth import bicep
 from pipelines.priors import Uniform
 from pipelines.runtime.errors import PipelineError
 
@@ -212,7 +211,7 @@ def test_one_command_makes_a_compact_bk18(bk15_posing_as_bk18, near, monkeypatch
         "LENSING_POINTS": 128,
         "SHAPE_POINTS": 32,
     }.items():
-        monkeypatch.setattr(bicep, name, value)
+        monkeypatch.setattr(foregrounds, name, value)
     monkeypatch.setattr("pipelines.likelihoods.systematics.measurement.FORM_POINTS", 8)
     main(["--data", "BK18", "--data-dir", str(bk15_posing_as_bk18)])
     compact, points = joint("bk18"), near(3)

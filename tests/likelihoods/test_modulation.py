@@ -8,10 +8,13 @@ import pytest
 from numpy import cos, exp, log
 
 import emulator
-from emulator.response.file import Response
+from emulator.response.file import SHIPPED, Response
+from emulator.response.grid import STANDARD
 from pipelines.likelihoods import fiducial, joint, load_smooth
-from pipelines.likelihoods.modulation import store
+from pipelines.likelihoods.compact import store
+from pipelines.likelihoods.modulation.basis import ExtendedBasis
 from pipelines.likelihoods.modulation.derivation import TRIALS
+from pipelines.likelihoods.modulation.response import location, responses_of
 from pipelines.likelihoods.term import medians
 from pipelines.runtime.errors import PipelineError
 
@@ -52,9 +55,14 @@ def planck():
 
 @pytest.fixture(scope="module", params=["compact", "exact"])
 def planck18(request):
-    return joint(
+    """With non-linear growth held at that of the power law, as it is in `values.csv`."""
+    like = joint(
         "planck18", request.param, request.getfixturevalue("data_dir") if request.param == "exact" else None
     )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ExtendedBasis, "nonlinear_part", lambda self, full: 0 * full)
+        like.loglike(POINT, 1.0)
+    return like
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row['case']}-{row['omega_cdm']}")
@@ -89,18 +97,18 @@ def test_a_level_leaves_the_tensors_alone_and_a_running_follows_the_emulator(dat
 
 
 @pytest.mark.parametrize("data", ["planck18+bk15", "spa+bk18-r"])
-@pytest.mark.parametrize("running", [-0.02, 0.01])
-def test_the_error_holds_what_non_linear_lensing_makes_of_a_modulation(data, running):
-    """The emulator's running has that effect in it, and the same spectrum as a modulation does not."""
+@pytest.mark.parametrize("running", [-0.01, 0.01, 0.02])
+def test_non_linear_lensing_follows_a_modulation(data, running):
+    """The emulator's running has that effect in it: 0.06 to 0.28 in ln L here."""
     like = joint(data)
     point = {name: x for name, x in medians(like.priors).items() if name not in POINT} | POINT
 
     def modulation(k):
         return exp(running / 2 * log(k / 0.05) ** 2)
 
-    missing = like.loglike(point | {"alpha_s": running}) - like.loglike(point, modulation)
-    shift = like.systematics(point, [1], modulation)["response"][0]
-    assert abs(missing) > 0.05 and shift == pytest.approx(missing[0], rel=0.3)
+    missing = abs(like.loglike(point | {"alpha_s": running}) - like.loglike(point, modulation))
+    assert missing < 0.05
+    assert missing < abs(like.systematics(point, [1], modulation)["response"][1]) < 0.15
 
 
 def test_a_tilt_beyond_the_emulators_range_goes_through_the_response(planck):
@@ -158,18 +166,21 @@ def test_a_large_modulation_at_unseen_scales_changes_nothing(planck):
     assert peak == pytest.approx(planck.loglike(POINT), abs=0.1)
 
 
-@pytest.mark.parametrize("frequency", [130, 150, 200, 280, 380, 420, 500, 760, 1000, 5000])
+@pytest.mark.parametrize("frequency", [170, 200, 280, 380, 420, 500, 760, 1000, 5000])
 @pytest.mark.parametrize("amplitude", [0.01, 0.05, 0.3])
 def test_an_oscillation_that_is_too_fine_is_refused_also_where_it_would_alias(frequency, amplitude, planck):
-    with pytest.raises(PipelineError, match="finer than the 100 radians an e-fold"):
+    with pytest.raises(PipelineError, match="finer than the 126 radians an e-fold"):
         planck.loglike(POINT, lambda k: 1 + amplitude * cos(frequency * log(k / 0.05)))
 
 
 def test_all_up_to_the_limit_is_taken_and_a_caller_can_ask_beforehand(planck):
     rng = np.random.default_rng(0)
     frequency, phase = np.r_[rng.uniform(1, 100, 300), 100, 150][:, None], rng.uniform(0, 7, (302, 1))
-    refused = planck.too_fine(lambda k: 1 + 0.5 * cos(frequency * log(k) + phase))
+    refused = planck.too_fine(1 + 0.5 * cos(frequency * log(planck.wavenumbers) + phase))
     assert np.flatnonzero(refused).tolist() == [301]
+    for argument in (lambda k: 1.26 * frequency * log(k), lambda k: frequency * k / 0.05):
+        refused = planck.too_fine(lambda k, argument=argument: 1 + 0.5 * cos(argument(k) + phase))
+        assert np.flatnonzero(refused).tolist() == [301]
 
 
 @pytest.mark.parametrize(
@@ -227,14 +238,15 @@ def test_an_emulator_without_a_response_has_the_slow_path_and_is_told_the_comman
 
 
 def test_shipped_responses_are_accurate_and_small():
-    assert max(store.find(emulator.load("planck")).accuracy["trials"].values()) < 0.015
-    package = Path(store.__file__).parents[1]
-    files = [*store.SHIPPED.iterdir(), *package.glob("compact/shipped/*-modulated.npz")]
+    for response in responses_of(emulator.load("planck")):
+        assert max(response.accuracy["trials"].values()) < 0.015
+    forms = [*store.SHIPPED.glob("*-modulated.npz"), *store.SHIPPED.glob("*-fine.npz")]
+    files = [*SHIPPED.iterdir(), *forms]
     assert sum(path.stat().st_size for path in files) < 30e6
 
 
 def test_a_damaged_response_is_refused(tmp_path):
-    whole = store.location(emulator.load("planck"), ship=True).read_bytes()
+    whole = location(emulator.load("planck"), STANDARD, ship=True).read_bytes()
     (path := tmp_path / "cut.h5").write_bytes(whole[: len(whole) // 2])
     with pytest.raises(emulator.EmulatorError, match="damaged"):
         Response(path)

@@ -10,7 +10,7 @@ from pipelines.likelihoods import joint, load
 from pipelines.likelihoods.datasets import BK18_CURVE, BK18_CURVE_FILE, SPT_FOLDER, SPT_WINDOWS
 from pipelines.likelihoods.names import select
 from pipelines.likelihoods.released import lensing, spt
-from pipelines.likelihoods.released.bk18_curve import FIXED
+from pipelines.likelihoods.released.bicep_keck import FIXED
 from pipelines.likelihoods.released.source import Source
 from pipelines.runtime.errors import PipelineError
 

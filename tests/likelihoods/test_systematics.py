@@ -5,9 +5,8 @@ import pytest
 
 import emulator
 from pipelines.likelihoods import joint, load
-from pipelines.likelihoods.systematics import store
-from pipelines.likelihoods.systematics.fitting import fit_surface
-from pipelines.likelihoods.systematics.surface import Coordinates
+from pipelines.likelihoods.systematics import surfaces
+from pipelines.likelihoods.systematics.surfaces import Coordinates, fit_surface
 from pipelines.runtime.errors import PipelineError
 
 MEAN = {
@@ -128,8 +127,8 @@ def test_response_error_grows_with_the_feature_and_holds_what_cambs_lensing_leav
 
 
 def test_a_damaged_file_of_errors_is_refused():
-    path = store.location(None, ship=False)
+    path = surfaces.location(None, ship=False)
     path.parent.mkdir(parents=True)
-    path.write_bytes(store.location(None, ship=True).read_bytes()[:-99])
+    path.write_bytes(surfaces.location(None, ship=True).read_bytes()[:-99])
     with pytest.raises(PipelineError, match="damaged"):
         joint().systematics(*posterior())

@@ -1,16 +1,16 @@
-"""BICEP/Keck with its foregrounds integrated out, as a polynomial in six linear summaries of BB.
+"""BICEP/Keck with its foregrounds integrated out: as a table, and as a marginal likelihood of r.
 
+The table is a polynomial in six linear summaries of BB.
 BB is resolved into t times a tensor template for r = 1, a times a lensing template, and four changes of
 shape, which take up the tensor tilt, reionisation and the other cosmological parameters.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement, product
 
 import numpy as np
 
-from pipelines.likelihoods.compact.polynomial import powers
-from pipelines.likelihoods.term import Array, Columns, Term, Window
+from pipelines.likelihoods.term import Array, Columns, Term, Window, log_shift
 
 #: The fit is never extrapolated: ln L falls from its edge by this much for each unit beyond.
 FALL = 1000.0
@@ -73,9 +73,108 @@ def from_unit_box(x: Array) -> Array:
     return np.vstack([amplitudes, x[2:] * SHAPE_RANGE * (1 + np.abs(amplitudes[0]) / SHAPE_GROWTH)])
 
 
+def powers(x: Array, count: int) -> Array:
+    """Return x^0 .. x^(count - 1) along a new first axis."""
+    result = np.empty((count, *x.shape), x.dtype)
+    result[0], result[1] = 1, x
+    known = 1
+    while known < count - 1:
+        new = min(known, count - 1 - known)
+        np.multiply(result[1 : new + 1], result[known], out=result[known + 1 : known + new + 1])
+        known += new
+    return result
+
+
 def table_terms(x: Array) -> Array:
     """Return the terms in v and the shapes, whose coefficients are polynomials in u."""
     factors = np.concatenate([powers(x[1], V_POWERS), x[2:]])
     terms = factors.take(LEFT, axis=0)
     terms *= factors.take(RIGHT, axis=0)
     return terms
+
+
+DEGREE, NODES = 9, 128
+#: Steps in r and in the amplitude of lensing, over which BK15 shows how one can stand in for the other.
+STEPS = np.array([0.01, 0.05])
+
+
+@dataclass(frozen=True, eq=False)
+class TensorCurve(Term):
+    """ln L of the r that, in the curve's own cosmology, gives the same tensor power in BICEP/Keck's bins.
+
+    So A_s, tau, the tensor tilt and a modulation of the tensors all count. Past its end the curve falls as
+    BK15 does. Those data are a part of BK18's and fall more slowly, so ln L is an upper bound there.
+
+    Attributes
+    ----------
+    curve, other
+        Rows of r and ln L: the curve, and a second determination of it.
+    window, matrix
+        Those of BK15's `BicepTable`, whose first two summaries are the amplitudes of tensors and of lensing.
+    line
+        The summaries in the curve's cosmology are the first column plus r times the second.
+    """
+
+    curve: Array
+    other: Array
+    window: Array
+    matrix: Array
+    line: Array
+
+    def windows(self, bao_z: Array) -> list[Window]:
+        return [("bb", self.window)]
+
+    def score(self, summaries: Array, nuisance: Columns) -> Array:
+        return self._along(self.curve, self._r(summaries))
+
+    def beyond(self, summaries: Array, nuisance: Columns) -> dict[str, np.ndarray]:
+        end = self.curve[0, -1]
+        return {f"the end of BK18's curve at r = {end:.3g}": self._r(summaries) > end}
+
+    def errors(self, summaries: Array, nuisance: Columns, weight: Array) -> dict[str, Array]:
+        """Return the shifts of ln Z from the other curve, and from the lensing that the curve holds fixed.
+
+        The latter is measured twice: as BK15 in full less BK15 as such a curve, and by moving r as far as
+        that much lensing moves BK15's.
+        """
+        r = self._r(summaries)
+        known, here = r.clip(max=min(self.curve[0, -1], self.other[0, -1])), self._along(self.curve, r)
+        lensing = summaries[1] - self._fixed(r)[1]
+        changes = [
+            np.interp(known, *self.other) - np.interp(known, *self.curve),
+            self._bk15(summaries) - self._bk15(self._fixed(r)),
+            self._along(self.curve, r + self._r_per_lensing() * lensing) - here,
+        ]
+        return {"BK18's curve": np.array([log_shift(change, weight) for change in changes])}
+
+    def smoothed(self) -> "TensorCurve":
+        """Return it with both curves replaced by polynomial fits."""
+
+        def fitted(rows: Array) -> Array:
+            return np.array(np.polynomial.Chebyshev.fit(rows[0], rows[1], DEGREE).linspace(NODES))
+
+        return replace(self, curve=fitted(self.curve), other=fitted(self.other))
+
+    def _r(self, summaries: Array) -> Array:
+        return (summaries[0] - self.line[0, 0]) / self.line[0, 1]
+
+    def _fixed(self, r: Array) -> Array:
+        return self.line[:, :1] + self.line[:, 1:] * r
+
+    def _bk15(self, summaries: Array) -> Array:
+        return BicepTable(self.window, self.matrix).score(summaries, {})
+
+    def _along(self, curve: Array, r: Array) -> Array:
+        log_l, past = np.interp(r, curve[0], curve[1]), r > curve[0, -1]
+        if past.any():
+            fall = self._bk15(self._fixed(np.r_[curve[0, -1], r[past]]))
+            log_l[past] += fall[1:] - fall[0]
+        return log_l
+
+    def _r_per_lensing(self) -> float:
+        peak = self.curve[0, self.curve[1].argmax()]
+        points = self._fixed(peak + STEPS[0] * np.array([-1, 0, 1, -1, 1]))
+        points[1, 3:] += STEPS[1]
+        low, middle, high, lensed_low, lensed_high = self._bk15(points)
+        mixed = (lensed_high - lensed_low - high + low) / (2 * STEPS.prod())
+        return float(mixed * STEPS[0] ** 2 / (low - 2 * middle + high))

@@ -1,10 +1,10 @@
-"""Gaussian likelihoods, reduced to the directions in which one emulator can move."""
+"""Gaussian likelihoods in compact form: of an emulator's coefficients, and of the parameters themselves."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipelines.likelihoods.term import CALIBRATIONS, Array, Columns, calibration, half_square
+from pipelines.likelihoods.term import CALIBRATIONS, Array, Columns, ParameterTerm, calibration, half_square
 from pipelines.priors import Prior
 
 
@@ -49,3 +49,25 @@ class ReducedBandpowers:
     def score(self, residuals: Array) -> Array:
         """Return ln L of `residuals`."""
         return np.subtract(self.constant, half_square(residuals), dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint(ParameterTerm):
+    """``ln L = -|whitener @ (x - mean)|^2 / 2``, where x stacks the parameters `names`."""
+
+    names: list[str]
+    mean: Array
+    whitener: Array
+
+    @classmethod
+    def on(cls, name: str, mean: float, sigma: float) -> "Constraint":
+        """Return that of one parameter."""
+        return cls([name], np.array([mean]), np.array([[1 / sigma]]))
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(self.names)
+
+    def score(self, summaries: Array, nuisance: Columns) -> Array:
+        x = np.array([nuisance[name] for name in self.names])
+        return -half_square(self.whitener @ (x - self.mean[:, None]))

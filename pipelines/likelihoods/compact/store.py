@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 
 from pipelines.likelihoods.bao import Distances
-from pipelines.likelihoods.compact.bicep import BicepTable
-from pipelines.likelihoods.compact.constraint import Constraint
-from pipelines.likelihoods.compact.gaussian import ReducedBandpowers
+from pipelines.likelihoods.compact.bicep import BicepTable, TensorCurve
+from pipelines.likelihoods.compact.gaussian import Constraint, ReducedBandpowers
 from pipelines.likelihoods.compact.low_l import LowMultipoleFit
-from pipelines.likelihoods.compact.tensor_curve import TensorCurve
-from pipelines.likelihoods.modulation.forms import ModulatedBandpowers
+from pipelines.likelihoods.modulation.basis import ModulatedBandpowers
 from pipelines.likelihoods.projection import Basis
 from pipelines.runtime.cache import cache_dir
 from pipelines.runtime.errors import PipelineError

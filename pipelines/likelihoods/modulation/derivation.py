@@ -13,13 +13,13 @@ from emulator import Emulator
 from emulator.cache import SolverCache
 from emulator.channels import ACOUSTIC, PIVOT, PRIMORDIAL
 from emulator.recipe import Recipe, recipe_of
-from emulator.response import file, grid
+from emulator.response import file
+from emulator.response.grid import FINE, GRIDS, Grid
+from emulator.response.resolution import Resolution
 from emulator.solvers import TABLE_K, Table, power_law, solver_version
 from emulator.storage import key_of
-from pipelines.likelihoods.modulation import store
 from pipelines.likelihoods.modulation.basis import ExtendedBasis
-from pipelines.likelihoods.modulation.sharp import SharpResponse
-from pipelines.likelihoods.modulation.slow import SlowResponse
+from pipelines.likelihoods.modulation.response import SharpResponse, SlowResponse, find_response, location
 from pipelines.likelihoods.term import Array
 from pipelines.runtime.cache import writable_cache_dir
 from pipelines.runtime.errors import PipelineError
@@ -34,6 +34,12 @@ TRIALS: dict[str, Callable[[Array], Array]] = {
     "bump": lambda x: 1 + 0.05 * np.exp(-(((x - 0.7) / 0.06) ** 2) / 2),
     "step": lambda x: 1 + 0.02 * np.tanh((x + 0.4) / 0.05),
 }
+#: Those that only the fine grid resolves. They fade at 1/Mpc, beyond which CAMB's own table would alias them.
+FINE_TRIALS: dict[str, Callable[[Array], Array]] = {
+    "126 radians an e-fold": lambda x: 1 + 0.05 * np.cos(126 * x + 2),
+    "linear frequency 75": lambda x: 1 + 0.03 * np.cos(75 * np.exp(x)) * _fade(x),
+    "linear frequency 100": lambda x: 1 + 0.05 * np.cos(100 * np.exp(x) + 1) * _fade(x),
+}
 #: The cosmology of the test lies one step from the centre in every parameter, with these signs in turn.
 SIGNS = (-1, 1, 1, -1)
 #: The survey that weighs the errors is as good as today's best, over the whole sky: its noise in temperature
@@ -44,19 +50,24 @@ WORST = 0.1
 
 
 def derive_response(emulator: Emulator, ship: bool, progress: bool) -> str:
-    """Derive, test and store the response of `emulator` unless it has one; return a line that says so."""
-    path = store.location(emulator, ship)
-    if not ship and store.find(emulator):
-        return "up to date"
+    """Derive, test and store the responses that `emulator` lacks; return a line that says so."""
+    missing = [grid for grid in GRIDS if ship or not find_response(emulator, grid)]
+    return "; ".join(_derive(emulator, grid, ship, progress) for grid in missing) or "up to date"
+
+
+def _derive(emulator: Emulator, grid: Grid, ship: bool, progress: bool) -> str:
+    path = location(emulator, grid, ship)
     recipe = recipe_of(emulator)
     solver_version(recipe.solver)
     from emulator.response.derivation import derive, expansion  # these import CAMB
 
     check_writable(path)
     cache = writable_cache_dir() / "solver"
-    arrays = derive(emulator, recipe, cache, progress)
+    arrays = derive(emulator, recipe, grid, cache, progress)
     centre, steps = expansion(emulator)
-    write = partial(file.write, arrays=arrays, emulator_digest=emulator.digest, centre=centre, steps=steps)
+    write = partial(
+        file.write, arrays=arrays, emulator_digest=emulator.digest, grid=grid, centre=centre, steps=steps
+    )
     with tempfile.TemporaryDirectory() as folder:
         write(untested := Path(folder, "response.h5"), accuracy={})
         accuracy = _accuracy(emulator, file.Response(untested), SolverCache(recipe, cache))
@@ -76,13 +87,16 @@ def _accuracy(emulator: Emulator, response: file.Response, cache: SolverCache) -
     noise in the emulator's smooth spectra, which ripples as a feature does.
     """
     sharp = SharpResponse(ExtendedBasis(emulator, response), SlowResponse(emulator, response))
-    x = np.log(grid.wavenumbers() / PIVOT)
-    resolved = sharp.resolve(np.array([np.ones_like(x), *(trial(x) for trial in TRIALS.values())], "f4"))
+    x, every = np.log(response.grid.wavenumbers / PIVOT), TRIALS | FINE_TRIALS
+    trials = every if response.grid is FINE else TRIALS
+    values = np.array([np.ones_like(x), *(trial(x) for trial in trials.values())], "f4")
+    resolved = Resolution(response)(values)
     point = dict(response.centre)
     for (name, step), sign in zip(response.steps.items(), cycle(SIGNS), strict=False):
         point[name] += sign * step
     point = {name: float(np.clip(value, *emulator.ranges[name])) for name, value in point.items()}
-    solved = cache.kept(f"trial-{key_of([point, list(TRIALS)])}", partial(_solve_trials, cache.recipe, point))
+    solved = cache.kept(f"trial-{key_of([point, list(every)])}", partial(_solve_trials, cache.recipe, point))
+    solved = {name: rows[: len(values)] for name, rows in solved.items()}
     columns = {name: np.full(len(resolved.values), value) for name, value in point.items()}
     ours = sharp.basis.predict(sharp.apply(columns, resolved, None))
     true, emulated = (
@@ -96,7 +110,7 @@ def _accuracy(emulator: Emulator, response: file.Response, cache: SolverCache) -
     return {
         "relative_error": float(np.sqrt(np.mean(errors**2))),
         "overlap": float(np.sqrt(np.mean(((noise * true).sum(axis=1) / signal) ** 2))),
-        "trials": dict(zip(TRIALS, errors.tolist(), strict=True)),
+        "trials": dict(zip(trials, errors.tolist(), strict=True)),
     }
 
 
@@ -108,10 +122,15 @@ def _solve_trials(recipe: Recipe, point: dict[str, float]) -> dict[str, Array]:
     scalar, tensor = power_law(point, TABLE_K)
     tables = [Table(TABLE_K, scalar, tensor, False)]
     tables += [
-        Table(TABLE_K, scalar * trial(np.log(TABLE_K / PIVOT)), tensor, True) for trial in TRIALS.values()
+        Table(TABLE_K, scalar * trial(np.log(TABLE_K / PIVOT)), tensor, True)
+        for trial in (TRIALS | FINE_TRIALS).values()
     ]
     rows = run.spectra(tables, wide_lensing=False)
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def _fade(x: Array) -> Array:
+    return np.exp(-((PIVOT * np.exp(x)) ** 4))
 
 
 def _whitened(changes: dict[str, Array], spectra: dict[str, Array]) -> Array:

@@ -11,9 +11,8 @@ from pipelines.likelihoods.factors import compact_factor
 from pipelines.likelihoods.released.folders import Folder
 from pipelines.likelihoods.released.search import Release
 from pipelines.likelihoods.smooth import integrated
-from pipelines.likelihoods.systematics import store
-from pipelines.likelihoods.systematics.fitting import fit_surface
-from pipelines.likelihoods.systematics.surface import Coordinates
+from pipelines.likelihoods.systematics import surfaces as store
+from pipelines.likelihoods.systematics.surfaces import Coordinates, fit_surface
 from pipelines.likelihoods.term import Array, Term, medians
 from pipelines.runtime.cache import writable_cache_dir
 from pipelines.runtime.errors import PipelineError

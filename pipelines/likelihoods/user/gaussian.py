@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.likelihoods.compact.constraint import Constraint
+from pipelines.likelihoods.compact.gaussian import Constraint
 from pipelines.likelihoods.user.description import (
     PARAMETERS,
     Given,

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipelines.likelihoods.term import Array
+from emulator.features import Floats
 
 
 class Banded:
-    """`matrix`, kept as blocks of `rows` rows without the columns of zeros on either side."""
+    """A matrix whose entries lie near a diagonal, kept as blocks of `rows` rows without their zeros."""
 
-    def __init__(self, matrix: Array, rows: int) -> None:
+    def __init__(self, matrix: Floats, rows: int) -> None:
         self._length, self._dtype, self._blocks = len(matrix), matrix.dtype, []
         for start in range(0, len(matrix), rows):
             block = matrix[start : start + rows]
@@ -18,7 +18,7 @@ class Banded:
                 (slice(start, start + rows), columns, np.ascontiguousarray(block[:, columns]))
             )
 
-    def __matmul__(self, vectors: Array) -> Array:
+    def __matmul__(self, vectors: Floats) -> Floats:
         product = np.empty((self._length, vectors.shape[1]), self._dtype)
         for rows, columns, block in self._blocks:
             np.matmul(block, vectors[columns], out=product[rows])

@@ -1,12 +1,34 @@
-"""Polynomial fits to the low-l likelihoods."""
+"""Smooth fits to the tabulated likelihoods, and BICEP/Keck with its foregrounds integrated out."""
 
 import numpy as np
 from scipy import linalg, optimize
 
+from pipelines.likelihoods.bicep import Bicep
+from pipelines.likelihoods.compact.bicep import TensorCurve, powers
 from pipelines.likelihoods.compact.low_l import LowMultipoleFit
-from pipelines.likelihoods.compact.polynomial import powers
+from pipelines.likelihoods.foregrounds import IntegratedBicep, tabulate
 from pipelines.likelihoods.low_l import Commander, Staircase
-from pipelines.likelihoods.term import MULTIPOLES, Array
+from pipelines.likelihoods.term import MULTIPOLES, Array, Term
+
+
+def smooth(exact: Term, progress: bool = False) -> Term:
+    """Return the stand-in for `exact`, which is `exact` itself if it needs none."""
+    match exact:
+        case Commander():
+            return fit_commander(exact)
+        case Staircase():
+            return fit_staircase(exact)
+        case Bicep():
+            return tabulate(exact, progress)
+        case TensorCurve():
+            return exact.smoothed()
+    return exact
+
+
+def integrated(exact: Term) -> Term:
+    """Return `exact` with any foregrounds integrated out anew for each spectrum."""
+    return IntegratedBicep(exact) if isinstance(exact, Bicep) else exact
+
 
 TT_TERMS, EE_TERMS = 7, 15
 #: Of the order of the noise in muK^2. Added to D_l, it makes the tables gentle in the logarithm.
