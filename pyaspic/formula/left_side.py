@@ -75,5 +75,7 @@ def field_named(left: list[Token], role: Role, text: str) -> str | None:
     if len(arguments) > 1:
         arguments = [name for name in arguments if name in _FIELDS]
         if len(arguments) != 1:
-            fail(f"there can be only one field; name it alone on the left, as in {symbol}(phi).")
+            fail(
+                f"there can be only one field, and it is not clear which; name it alone, as in {symbol}(phi)."
+            )
     return arguments[0] if arguments else None

@@ -5,6 +5,7 @@ Where a reader could take a formula in two ways, it is refused.
 
 import math
 import re
+from typing import NoReturn
 
 from ..errors import nearest
 from .braces import without_free_braces
@@ -40,11 +41,12 @@ class PaperGrammar(Grammar):
 
     def parse(self) -> Tree:
         texts = [token.text for token in self.tokens]
+        field = None
         if "=" in texts:
             self.position = texts.index("=") + 1
             if field := field_named(self.tokens[: self.position - 1], self._role, self.text):
                 self.field = "phi" if field.lower() == "phi" else field
-        self._check_names()
+        self._check_names(set() if field in (None, "phi", "Phi", "PHI") else {self.field})
         tree = super().parse()
         masses = [token for token in self.tokens if is_planck_mass(token.text)]
         if masses and _has_root_of_pi(tree):
@@ -63,9 +65,11 @@ class PaperGrammar(Grammar):
         is_letter = len(_stem(token)) == 1 or _stem(token) in GREEK or token.spelling.startswith("\\")
         return _is_symbol(token) and not (is_letter or self._is_field(token))
 
-    def _check_names(self) -> None:
-        """Refuse symbols that differ on the page and would get one name, and a function spelt in symbols."""
-        fields: set[str] = set()
+    def _check_names(self, fields: set[str]) -> None:
+        """Refuse symbols that differ on the page and would get one name, and a function spelt in symbols.
+
+        `fields` holds the field of the left side, unless that is phi.
+        """
         spellings: dict[tuple[str, bool, bool], str] = {}
         letters = ""
         for index, token in enumerate(self.tokens[self.position :], self.position):
@@ -109,6 +113,7 @@ class PaperGrammar(Grammar):
             if self._is_factor:
                 self._check_number()
                 self._check_function(head)
+                self._check_remark()
                 is_above = self._is_mathematica and self._token.spaced
                 if divided and not (is_above or is_planck_mass(self._next) or self._is_coefficient(parts)):
                     self._fail(
@@ -145,11 +150,18 @@ class PaperGrammar(Grammar):
                 token.text in ("e", "E", "d", "D") and not token.spaced
             )
             is_real = not (before.text.isdigit() or token.spaced)
-            is_suffix = is_real and (token.text in ("f", "F", "l", "L") or self._is_word(token))
+            is_suffix = is_real and (token.text in ("f", "F", "l", "L"))
             if is_exponent or (is_suffix and not self._is_latex):
                 self._fail(f"'{token.text}' may be a part of the number; drop it, or write * for a product.")
         if before.kind != "name" and self._holds_one("number"):
             self._unexpected()
+
+    def _check_remark(self) -> None:
+        """Refuse a factor without a sign before it that may be a unit, a label or a remark."""
+        if "quad" in self._token.gap:
+            self._fail("this may be a label or a remark. If it is a factor, write * before it.")
+        if self._is_word(self._token) and not self._is_mathematica:
+            self._not_a_function(self._token, f"If it is a parameter, write *{self._next}.")
 
     def _holds_one(self, *kinds: str) -> bool:
         """Whether the next token opens a bracket around a single token of one of these kinds."""
@@ -178,12 +190,13 @@ class PaperGrammar(Grammar):
             is_special = _stem(name) in SPECIAL_FUNCTIONS and (self._is_latex or not is_apart)
             may_be_function = is_special or not is_product or self._holds_one("name", "number")
         if may_be_function:
-            if name.text in ABBREVIATIONS or name.text in TWO_LETTER_FUNCTIONS:
-                self._fail(f"{name.text} may be a function. {advice_on_function(name.text)}", name)
-            hint = nearest(name.text, FUNCTIONS) if is_word else ""
-            self._fail(
-                f"{name.text} is not a known function; for a product write {name.text}*(...).{hint}", name
-            )
+            self._not_a_function(name, f"For a product write {name.text}*(...).")
+
+    def _not_a_function(self, name: Token, advice: str) -> NoReturn:
+        if name.text in ABBREVIATIONS or name.text in TWO_LETTER_FUNCTIONS:
+            self._fail(f"{name.text} may be a function. {advice_on_function(name.text)}", name)
+        hint = nearest(name.text, FUNCTIONS) if self._is_word(name) else ""
+        self._fail(f"{name.text} is not a known function. {advice}{hint}", name)
 
     def _is_bracket_needed(self) -> bool:
         """Whether the bracket that opens here holds a sum or is raised to a power, or is never closed."""
@@ -199,6 +212,9 @@ class PaperGrammar(Grammar):
 
     def _raised(self, base: Tree) -> Tree:
         first, is_exponential = self._token, base == Tree("constant", "e")
+        ahead = [token.text for token in self.tokens[self.position : self.position + 5]]
+        if first.kind == "group" and ahead[1::2] == ["(", ")"] and ahead[2].isdigit() and ahead[4:] == ["}"]:
+            self._fail("this may be a label or a power; drop it, or its round brackets.")
         tree = super()._raised(base)
         is_settled = first.text in CLOSERS or (self._is_mathematica and self._token.spaced)
         if self._is_factor and not is_settled:
@@ -237,6 +253,8 @@ class PaperGrammar(Grammar):
             if len(parts := self._bracket()) != 2:
                 self._fail(f"Rational takes 2 arguments, not {len(parts)}.", name)
             return joined("product", "/", parts)
+        if self._next.endswith(".10") and self.tokens[self.position + 1].text == "^":
+            self._fail("this point may be a sign of multiplication; write * or drop the last zero.")
         is_exponent = self.tokens[self.position - 1].text in _POWER
         tree = super()._atom()
         # After a space or an exponent, '!' more likely begins a comment of Fortran.

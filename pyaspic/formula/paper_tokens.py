@@ -63,7 +63,7 @@ class Scanner:
             or any(name.lower() in (*FUNCTIONS, "power", "subscript") for name in calls)
         )
         self.tokens: list[Token] = []
-        self._gap, self._font = "", ""
+        self._gap, self._font, self._is_operator = "", "", False
         self._last_symbol_end = -1
 
     def scan(self) -> list[Token]:
@@ -83,7 +83,7 @@ class Scanner:
         self.tokens.append(Token(kind, text, start, self._gap, spelling))
         self._gap = ""
         if (kind, text) != ("group", "{"):
-            self._font = ""
+            self._font, self._is_operator = "", False
 
     def _before(self, count: int) -> Token:
         """The token that stands `count` places back, or an empty one before the start."""
@@ -94,6 +94,7 @@ class Scanner:
         letter = self.text[at]
         if font := _FONT.match(self.text, at):
             self._font = font["ornate"] or "upright"
+            self._is_operator |= font[0] in (r"\operatorname", r"\mathop")
             return font.end()
         if number := _NUMBER.match(self.text, at):
             return self._number(number)
@@ -139,14 +140,17 @@ class Scanner:
         return number.start("kind") if number["kind"] and not (mark or "." in digits) else number.end()
 
     def _brace(self, brace: str, at: int) -> None:
-        """Add a brace of LaTeX. A pair that holds nothing, or one name that is no exponent, is left out."""
-        held = int(self._before(1).kind == "name")
-        opener, before = self._before(held + 1), self._before(held + 2)
-        if brace == "}" and opener[:2] == ("group", "{") and before.text != "^":
-            del self.tokens[-held - 1]
-            self._font = ""
-            if held:
-                self.tokens[-1] = self.tokens[-1]._replace(gap=opener.gap)
+        """Add a brace of LaTeX. So that a name meets its subscript, ``{V}`` and ``V{}`` are both ``V``."""
+        third, second, last = self._before(3), self._before(2), self._before(1)
+        is_between_name_and_script = (
+            second.kind == "name"
+            and third.text != "^"
+            and self.text[at + 1 :].lstrip().startswith(("_", "^"))
+        )
+        if brace == "}" and last.kind == "name" and second[:2] == ("group", "{") and third.text != "^":
+            self.tokens[-2:] = [last._replace(gap=second.gap)]
+        elif brace == "}" and last[:2] == ("group", "{") and is_between_name_and_script:
+            self.tokens.pop()
         else:
             self._add("group", brace, at)
 
@@ -170,6 +174,8 @@ class Scanner:
             name = spellings.ABBREVIATIONS.get(name.lower(), name) if name[1:].islower() else name
         if self.text[end:].lstrip().startswith(("(", "[")):
             name = spellings.CALLS.get(name.lower(), name)
+        if self._is_operator and name.lower() not in (*FUNCTIONS, "e"):
+            self._fail(at, f"{name} is not a known function. {advice_on_function(name)}")
         is_known = name in GREEK or name.lower() in FUNCTIONS or is_planck_mass(name)
         if (
             self.is_latex

@@ -219,7 +219,10 @@ def _header(path: Path, table: Table) -> list[str] | None:
         return names
     words = filter(None, map(_column, re.findall(r"\w+", above)))
     if table.rows.shape[1] != 2 or any(word.quantity == "P_h" or word.logarithm for word in words):
-        raise PipelineError(f"cannot tell which columns of {path} are k and P(k); {_HOW_TO_NAME}")
+        raise PipelineError(
+            f"cannot tell which columns of {path} are k and P(k), as no line has one name for each of its "
+            f"{table.rows.shape[1]} columns of numbers; {_HOW_TO_NAME}"
+        )
     return None
 
 
