@@ -92,9 +92,8 @@ def _map(name: str, table: Settings, f_sky: float | None, folder: Path) -> Map:
             raise PipelineError(f"{table.place} must have {demand}")
     ell = np.arange(int(lmax) + 1)
     if "noise" in table:
-        noise = _tabulated(
-            folder / Path(table.text("noise")).expanduser(), table.number("column", 2), name, lmin, lmax
-        )
+        column = table.number("column") if "column" in table else None
+        noise = _tabulated(folder / Path(table.text("noise")).expanduser(), column, name, lmin, lmax)
     else:
         beam = ell * (ell + 1) * (table.number("beam", 0) * ARCMINUTE) ** 2 / (8 * math.log(2))
         noise = (table.number("white", 1) * ARCMINUTE) ** 2 * np.exp(beam.clip(max=200))
@@ -102,18 +101,13 @@ def _map(name: str, table: Settings, f_sky: float | None, folder: Path) -> Map:
     return Map(int(lmin), int(lmax), f_sky, noise.clip(max=LARGEST_NOISE), sigma_r, lensing)
 
 
-def _tabulated(path: Path, column: float, name: str, lmin: float, lmax: float) -> Array:
+def _tabulated(path: Path, column: float | None, name: str, lmin: float, lmax: float) -> Array:
     """Return the noise of a file from l = 0, interpolated as a power law between its rows."""
     table = read_numbers(path)
-    rows = table.rows
-    if column not in range(2, rows.shape[1] + 1):
-        raise PipelineError(
-            f"{path} has {rows.shape[1]} columns; give column as one of them after the first, l"
-        )
-    _check_header(path, table, int(column), name)
-    if not (np.isfinite(rows[:, 0]).all() and rows[:, 0].max() >= 2):
-        raise PipelineError(f"the first column of {path} must hold the multipoles, each a finite number")
-    ell, noise = rows[rows[:, 0].argsort()][:, [0, int(column) - 1]].T
+    rows = table.rows[:, _columns(path, table, column, name)]
+    ell, noise = rows[rows[:, 0].argsort()].T
+    if not (np.isfinite(ell).all() and ell[-1] >= 2):
+        raise PipelineError(f"the multipoles in {path} must be finite numbers that reach 2 or more")
     if not (ell[0] <= lmin and ell[-1] >= lmax):
         raise PipelineError(
             f"{path} covers l = {ell[0]:g} to {ell[-1]:g}, and l = {lmin:g} to {lmax:g} are wanted; "
@@ -133,21 +127,32 @@ def _tabulated(path: Path, column: float, name: str, lmin: float, lmax: float) -
     return np.exp(np.interp(log_ell, np.log(ell), np.log(noise.clip(max=LARGEST_NOISE))))
 
 
-def _check_header(path: Path, table: Table, column: int, name: str) -> None:
-    """Refuse a header that does not call the first column l, and `column` the N_l of the map `name`."""
-    headers = [names for names in table.headers if any(_plain(each) in MULTIPOLE_NAMES for each in names)]
-    first_words = {_plain(word) for line in table.above for word in re.findall(r"\w+", line)[:1]}
-    if not headers and (table.headers or first_words.intersection(MULTIPOLE_NAMES)):
-        raise PipelineError(f"cannot tell which columns of {path} are l and N_l; head them 'l N_l'")
-    for names in headers:
-        if _plain(names[0]) not in MULTIPOLE_NAMES:
-            raise PipelineError(f"the first column of {path} is {names[0]!r}; put the multipoles first")
-        if not re.fullmatch(NOISE_NAME.format(map=name), _plain(names[column - 1])):
-            raise PipelineError(
-                f"column {column} of {path} is called {names[column - 1]!r}; call it N_l if it is the noise "
-                f"of {name} with no factors of l, {'without unit' if name == 'kk' else 'in uK^2'}, "
-                "or choose another with column = NUMBER"
-            )
+def _columns(path: Path, table: Table, column: float | None, name: str) -> tuple[int, int]:
+    """Return the indices of l and of the N_l of the map `name`, which is in `column` if that is given."""
+    width = table.rows.shape[1]
+    if column is not None and column not in range(1, width + 1):
+        raise PipelineError(f"{path} has {width} columns; give column as the number of one of them")
+    headers = {tuple(names) for names in table.headers if any(map(_is_multipole, names))}
+    starts_with_l = any(_is_multipole(word) for line in table.above for word in re.findall(r"\w+", line)[:1])
+    if not (table.headers or starts_with_l or column == 1):
+        return 0, int(column or 2) - 1
+    if len(headers) != 1:
+        raise PipelineError(f"cannot tell which columns of {path} are l and N_l; give it one header, 'l N_l'")
+    (names,) = headers
+    multipoles = [index for index, each in enumerate(names) if _is_multipole(each)]
+    allowed = range(width) if column is None else [int(column) - 1]
+    noises = [index for index in allowed if re.fullmatch(NOISE_NAME.format(map=name), _plain(names[index]))]
+    if len(multipoles) != 1 or len(noises) != 1:
+        raise PipelineError(
+            f"the columns of {path} are called {', '.join(names)}; call one l, and one N_l if it is the noise "
+            f"of {name} with no factors of l, {'without unit' if name == 'kk' else 'in uK^2'}. "
+            "Choose among several with column = NUMBER"
+        )
+    return multipoles[0], noises[0]
+
+
+def _is_multipole(name: str) -> bool:
+    return _plain(name) in MULTIPOLE_NAMES
 
 
 def _plain(name: str) -> str:

@@ -61,12 +61,10 @@ def parse_term(text: str) -> float | str:
         return float(text)
     except ValueError:
         pass
-    if "=" in text:
-        raise PipelineError(f"cannot read {text!r}; give a number or a formula, with no = in it")
     if _WITH_ERROR.fullmatch(text):
         raise PipelineError(f"{text!r} may be a sum or a value with its error; write a - b or normal(a, b)")
     try:
-        formula = parse(text)
+        formula = parse(text, role="value")
     except InputError as error:
         raise PipelineError(str(error).removesuffix(".")) from error
     return formula.text if formula.names else float(formula.evaluate({}))

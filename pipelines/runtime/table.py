@@ -5,6 +5,7 @@ A file must use one separator and one mark throughout, and a file that has two r
 comments after ``#``, empty rows, quotes and a byte-order mark make no difference.
 """
 
+import contextlib
 import csv
 import io
 import re
@@ -25,10 +26,14 @@ SEPARATORS = ",;\t|"
 SPACES = " "
 
 _BLANK = f' "\N{NO-BREAK SPACE}{SEPARATORS}'
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[-+]?\d)")
+# What a spreadsheet leaves in a cell whose formula failed does not start a comment.
+_COMMENT = re.compile(r"#(?!DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!).*")
+_AS_PYTHON = str.maketrans(",dD\N{MINUS SIGN}", ".ee-")  # Fortran writes exponents with a D
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # A name in a header separated by spaces keeps its brackets, as in "k [1/Mpc]" or "ln(10^10 P)".
 _NAME = re.compile(r'"[^"]*"|(?: ?\[[^\[\]]*\]| ?\((?:[^()]|\([^()]*\))*\)|\S)+')
+# It may also keep a logarithm or a factor before it, as in "ln k" or "10^9 P".
+_LONG_NAME = re.compile(rf"(?:(?i:ln|log(?:_?10)?) )?(?:(?:10\^\S+|1[eE][-+]?\d+) )?(?:{_NAME.pattern})")
 _FORMULA_STARTS = tuple("=+-@")
 
 Line = tuple[int, str]  # its number and its text
@@ -68,11 +73,12 @@ def read_numbers(path: str | Path, max_bytes: int = MAX_BYTES) -> Table:
         If there is no such table, a line does not fit it, or it can be read in two ways.
     """
     lines = [line for line in enumerate(_lines(path, max_bytes), 1) if line[1].strip(_BLANK)]
-    body = [(number, kept) for number, text in lines if (kept := text.partition("#")[0]).strip(_BLANK)]
+    body = [(number, kept) for number, text in lines if (kept := _COMMENT.sub("", text)).strip(_BLANK)]
     start = next((index for index, (_, text) in enumerate(body) if _dialects_of(text)), None)
     if start is None:
         raise PipelineError(
-            f"{path} holds no row of two or more numbers; use one separator and one decimal mark throughout"
+            f"{path} holds no row of two or more numbers and nothing else; remove any column that is empty "
+            "or holds text, and use one separator and one decimal mark throughout"
         )
     above = [text for number, text in lines if number < body[start][0]]
     titles = {text for _, text in body[:start]}  # files that were joined repeat their header
@@ -166,11 +172,10 @@ def _cells(text: str, separator: str) -> list[str]:
 
 
 def _number(cell: str, decimal_mark: str) -> float | None:
-    if decimal_mark == "," and "." in cell:
+    if ("." if decimal_mark == "," else ",") in cell:
         return None
-    text = cell.replace(decimal_mark, ".").replace("\N{MINUS SIGN}", "-")
     try:
-        return float(_FORTRAN_EXPONENT.sub("e", text))
+        return float(cell.translate(_AS_PYTHON))
     except ValueError:
         return None
 
@@ -218,26 +223,18 @@ def _only_reading(path: str | Path, lines: Sequence[Line]) -> tuple[_Dialect, np
 
 def _rows(lines: Sequence[Line], dialect: _Dialect) -> np.ndarray:
     """Return the numbers of the lines, up to the first line that is not a full row."""
+    if dialect == (SPACES, "."):  # as long chains are written, and NumPy reads them three times as fast
+        with contextlib.suppress(ValueError):
+            return np.loadtxt((text for _, text in lines), comments=None, ndmin=2)
     first = _cells(lines[0][1], dialect.separator)
     margin, numbers = _margin(first), array("d")
     for _, text in lines:
         cells = _cells(text, dialect.separator)
-        if len(cells) != len(first) or any(cells[:margin]):
-            break
-        if (row := _floats(cells[margin:], dialect.decimal_mark)) is None:
+        row = [value for cell in cells[margin:] if (value := _number(cell, dialect.decimal_mark)) is not None]
+        if any(cells[:margin]) or not len(first) == len(cells) == margin + len(row):
             break
         numbers.extend(row)
     return np.array(numbers).reshape(-1, len(first) - margin)
-
-
-def _floats(cells: Sequence[str], decimal_mark: str) -> list[float] | None:
-    if decimal_mark == ".":
-        try:
-            return list(map(float, cells))  # ten times quicker than `_number`, and chains are long
-        except ValueError:
-            pass
-    row = [value for cell in cells if (value := _number(cell, decimal_mark)) is not None]
-    return row if len(row) == len(cells) else None
 
 
 def _may_be_thousands(lines: Sequence[Line], separator: str) -> bool:
@@ -271,7 +268,8 @@ def _splittings(text: str, width: int) -> Iterator[list[str]]:
     by_separator = [_cells(text, separator) for separator in SEPARATORS]
     ways = [*by_separator, *(cells[_margin(cells) :] for cells in by_separator)]
     if not any(len(cells) == width for cells in ways):
-        ways = [re.split(r"\s{2,}", text), [name.strip().strip('"') for name in _NAME.findall(text)]]
+        ways = [[name.strip(' "') for name in each.findall(text)] for each in (_NAME, _LONG_NAME)]
+        ways.append(re.split(r"\s{2,}", text))
     yield from map(list, dict.fromkeys(tuple(names) for names in ways if len(names) == width))
 
 

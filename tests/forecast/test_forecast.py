@@ -159,6 +159,7 @@ def noise_of(folder, text):
     [
         "Noise of 2027\n\nell,N\n2,1.5e-3\n\n300,2.5\n,\n",
         "Multipole;N_l^BB [\N{MICRO SIGN}K\N{SUPERSCRIPT TWO}]\r\n2;1,5E-3\r\n300;2,5\r\n",
+        "N_EE N_BB l\n1 1.5e-3 2\n1 2.5 300",
         '"2","0,0015"\n"300","2,5"\n',
         "# l N\n 2\t1.5D-03 # low\n300 2.5",
     ],
@@ -168,7 +169,7 @@ def test_a_noise_file_is_read_however_it_was_saved(text, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "header", ["l N_TT", "l sqrt(N_l)", "ell Dl_BB", "l N_l[K^2]", "N_l l", "bin sigma", "# l l(l+1) N_l/2pi"]
+    "header", ["l N_TT", "l sqrt(N_l)", "ell Dl_BB", "l N_l[K^2]", "bin sigma", "# l l(l+1) N_l/2pi"]
 )
 def test_a_column_that_may_be_something_else_is_not_taken_for_the_noise(header, tmp_path):
     (tmp_path / "own.toml").write_text(OWN + 'noise = "noise.txt"')
@@ -194,7 +195,7 @@ def test_an_option_is_not_dropped_or_reversed(options, message):
         (OWN.replace("0.5", "50") + "white = 1", "f_sky"),
         (OWN + "sigma_r = 1e-6", "out of reach"),
         (OWN + 'noise = "short.txt"', "covers l = 30 to 100"),
-        (OWN + 'noise\N{NO-BREAK SPACE}= "scaled.txt"', "is called 'D_l'"),
+        (OWN + 'noise\N{NO-BREAK SPACE}= "scaled.txt"', "are called l, D_l"),
         (OWN + 'noise = "absent.txt"', "there is no file"),
     ],
 )

@@ -170,7 +170,7 @@ def test_spellings(text, prior):
         ("f=unifrom(1, 2)", "did you mean uniform"),
         ("f=normal(sigma=0.1, mean=5)", "in the place of mean"),
         ("f=uniform(loc=1, scale=2)", "in the place of lo"),
-        ("f=g=3", "no = in it"),
+        ("f=g=3", "to the right of '='"),
         ("f=0.1+-0.01", "a value with its error"),
         ("w=0-0.3", "a range or a difference"),
         ("N_star=50\N{EN DASH}60", r"uniform\(50, 60\)"),

@@ -45,6 +45,7 @@ def test_the_way_it_was_saved_makes_no_difference(saved, text):
         ("# k [1/Mpc] ln(10^10 P(k))", ["k [1/Mpc]", "ln(10^10 P(k))"]),
         ("log10 k   log10 P", ["log10 k", "log10 P"]),
         ('"ln k" "ln P"', ["ln k", "ln P"]),
+        ("# ln k ln 10^10 P", ["ln k", "ln 10^10 P"]),
         ("# k, P", ["k", "P"]),
     ],
 )
@@ -56,6 +57,8 @@ def test_a_name_keeps_its_unit_and_its_spaces(saved, line, names):
     ("text", "message"),
     [
         ("1 2\n3 4 5\n", "line 2"),
+        ("1,2\n#DIV/0!,3\n4,5\n", "line 2"),
+        ("#N/A,2.5\n4,5\n", "line 1"),
         ("1,2,3\n4,,6\n", "line 2"),
         ("1;2,5\n3;4.5\n", "line 2"),
         ("1 2\n3 10\N{SUPERSCRIPT TWO}\n", "line 2"),
