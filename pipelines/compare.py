@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from pipelines import command
 
 if TYPE_CHECKING:
+    from pipelines.tables.entries import Source
     from pipelines.tables.ranking import Ranking
-    from pipelines.tables.sources import Source
 
 
 def compare(sources: Iterable[Source], *, against: str | None = None) -> Ranking:
@@ -29,7 +29,8 @@ def compare(sources: Iterable[Source], *, against: str | None = None) -> Ranking
     PipelineError
         If they differ in data, likelihood form, emulator, or the priors of cosmology and nuisance.
     """
-    from pipelines.tables.sources import Source, ranking_of, read
+    from pipelines.tables.entries import Source, read
+    from pipelines.tables.ranking import ranking_of
 
     listed = [sources] if isinstance(sources, Source) else list(sources)
     return ranking_of(read(listed), listed, against)

@@ -37,8 +37,8 @@ from pipelines.results.statement import model_statement
 from pipelines.results.summary import WIDTH, aligned
 from pipelines.runtime import outputs
 from pipelines.runtime.errors import PipelineError, unknown_name
+from pipelines.runtime.table import write_csv
 from pipelines.runtime.text import typed
-from pipelines.tables import spreadsheet
 
 __all__ = ["Predictions", "predict"]
 
@@ -188,7 +188,7 @@ class Predictions:
             | {"dynamics": self.hypothesis.dynamics, "status": self.hypothesis.status_name(code)}
             for row, code in enumerate(self["status"])
         )
-        spreadsheet.write_csv(path, [*numbers, "dynamics", "status"], records, "predict")
+        write_csv(path, [*numbers, "dynamics", "status"], records, "predict")
 
     def __str__(self) -> str:
         hypothesis = self.hypothesis

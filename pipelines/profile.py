@@ -22,9 +22,9 @@ from pipelines.inference import best_fit, infer
 from pipelines.posterior import Posterior
 from pipelines.priors import Dependent, LogUniform, Prior
 from pipelines.priors.distributions import spell
-from pipelines.results import Result, load, notebook, quantiles
+from pipelines.results import Result, load, quantiles
 from pipelines.results.labels import latex
-from pipelines.results.summary import aligned
+from pipelines.results.summary import aligned, html_page, html_table
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.progress import progress_bar
 from pipelines.runtime.text import typed
@@ -101,7 +101,7 @@ class Profile:
         return "\n".join([self.title, "", *aligned(self._cells()), "", *self._remarks()])
 
     def _repr_html_(self) -> str:
-        return notebook.page(self.title, [notebook.table(self._cells())], self._remarks())
+        return html_page(self.title, [html_table(self._cells())], self._remarks())
 
     def to_pandas(self) -> DataFrame:
         """Return the values and their ``delta_chi2``."""
@@ -111,9 +111,9 @@ class Profile:
 
     def plot(self) -> Axes:
         """Draw the curve at the width of a column, and return the axes."""
-        from pipelines.figures.profile import draw
+        from pipelines.figures.constraints import profile_figure
 
-        return draw(latex(self.name), self.values, self.delta_chi2, LEVELS, self.is_log)
+        return profile_figure(latex(self.name), self.values, self.delta_chi2, LEVELS, self.is_log)
 
 
 POINTS, MOST_POINTS = 13, 200

@@ -32,9 +32,9 @@ from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import digest
 from pipelines.runtime.outputs import check_ours
 from pipelines.runtime.progress import progress_bar
+from pipelines.runtime.table import read_records
 from pipelines.tables.entries import listed
 from pipelines.tables.ranking import TABLE_NAME, Ranking, tabulate
-from pipelines.tables.spreadsheet import read_table
 
 __all__ = ["marginal_evidence", "rank", "select"]
 
@@ -252,7 +252,7 @@ class Folder:
         check_ours(self._table, "rank", self._overwrite)
         if self._overwrite or not (self._table.exists() and self._table.stat().st_size):
             return
-        names = [record["model"] for record in read_table(self._table, ["model"])]
+        names = [record["model"] for record in read_records(self._table, ["model"])]
         own = tuple(f"{label} (" for label in self._labels)
         if others := [name for name in names if not f"{name} (".startswith(own)]:
             raise PipelineError(

@@ -356,7 +356,7 @@ def main(argv: list[str] | None = None) -> None:
     args = parser.parse_args(argv)
 
     from pipelines.figures import style
-    from pipelines.figures.sensitivity import moved, sensitivity_figure
+    from pipelines.figures.ranking import moved, sensitivity_figure
 
     result = load(args.result)
     changes = args.prior and [dict([parse_assignment(text)]) for text in args.prior]

@@ -34,7 +34,7 @@ def draw(
     """Write ``STEM-corner.pdf`` and ``STEM-ns-r.pdf``, and return their paths. A bound has no corner plot."""
     from emulator import EmulatorError
     from pipelines.figures import style
-    from pipelines.figures.corner import corner
+    from pipelines.figures.constraints import corner
     from pipelines.figures.plane import plane
     from pipelines.inference import power_law_posterior
 

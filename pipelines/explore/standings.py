@@ -14,9 +14,9 @@ from pipelines.inference import comparison
 from pipelines.results import Result
 from pipelines.runtime import cache
 from pipelines.runtime.errors import PipelineError
+from pipelines.runtime.table import read_records
+from pipelines.tables.entries import read
 from pipelines.tables.ranking import tabulate
-from pipelines.tables.sources import read
-from pipelines.tables.spreadsheet import read_table
 
 NEIGHBOURS = 2
 
@@ -127,7 +127,7 @@ class Computed:
     def cached(self) -> list[Entry] | None:
         """Return the rows, if the ranking was finished before."""
         columns = [part.name for part in fields(Entry)]
-        records = cache.fetch(self.name, lambda path: read_table(path, columns, columns[1:]))
+        records = cache.fetch(self.name, lambda path: read_records(path, columns, columns[1:]))
         return None if records is None else _entries(records)
 
     def compute(self) -> list[Entry]:

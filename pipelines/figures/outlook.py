@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 from pipelines.figures.style import COLOURS, COLUMN, PAGE, figure, plain, styled
 from pipelines.results.summary import aligned
 from pipelines.runtime.errors import PipelineError
-from pipelines.tables.ranking import Ranking, Row
-from pipelines.tables.ruled_out import STRONG, ruled_out
-from pipelines.tables.sources import ranking_of, read
+from pipelines.tables.entries import read
+from pipelines.tables.ranking import STRONG, Ranking, Row, ranking_of, ruled_out
 
 ROWS_PER_PANEL, MOST_PANELS = 40, 4
 #: The axis of ln B is linear up to the second of these values, and logarithmic from there to the first.

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from pipelines.figures import density
+from pipelines.figures import constraints as density
 from pipelines.figures.style import COLOURS, PAGE, figure, plain, styled
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.reheating import FORM_OF

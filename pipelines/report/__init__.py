@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipelines.figures import style
-from pipelines.figures.sensitivity import moved
+from pipelines.figures.ranking import moved
 from pipelines.report import content, folder, latex, methods
 from pipelines.report.page import Section, page
 from pipelines.results import Result
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import check_writable
-from pipelines.tables.ranking import COLUMNS, Ranking
+from pipelines.runtime.table import csv_text
+from pipelines.tables.entries import Source, read
+from pipelines.tables.ranking import COLUMNS, Ranking, ranking_of
 from pipelines.tables.sensitivity import Sensitivity, read_csv
-from pipelines.tables.sources import Source, ranking_of, read
-from pipelines.tables.spreadsheet import csv_text
 
 __all__ = ["report"]
 

@@ -9,10 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from emulator import EmulatorError
+from pipelines.figures.constraints import reheating_figure
 from pipelines.figures.plane import LOWEST_R, plane
-from pipelines.figures.ranking import ranking_figure, versus_figure
-from pipelines.figures.reheating import reheating_figure
-from pipelines.figures.sensitivity import moved, sensitivity_figure
+from pipelines.figures.ranking import moved, ranking_figure, sensitivity_figure, versus_figure
 from pipelines.inference import power_law_posterior
 from pipelines.results import Result, load
 from pipelines.results.constraints import model_parameters

@@ -1,11 +1,12 @@
-"""A result as text for the terminal."""
+"""A result as text for the terminal, and as HTML for a notebook."""
 
 from __future__ import annotations
 
+import html
 import math
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipelines.hypothesis import dynamics_of
@@ -272,3 +273,34 @@ def _place(value: float, error: float) -> str:
     if -6 < exponent < 5:
         return f"{value:.{max(-last, 0)}f}"
     return f"{value:.{exponent - last}e}"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text.strip()).replace("+/-", "±")
+
+
+def html_table(rows: Iterable[Sequence[str]], heading: bool = True) -> str:
+    """Return a table of texts, in which the first cell of each row is its name."""
+    lines = []
+    for index, row in enumerate(rows):
+        tags = ["th" if not column or (heading and not index) else "td" for column in range(len(row))]
+        cells = (
+            f'<{tag} style="text-align: left">{_escaped(cell)}</{tag}>'
+            for tag, cell in zip(tags, row, strict=True)
+        )
+        lines.append(f"<tr>{''.join(cells)}</tr>")
+    return f"<table>{''.join(lines)}</table>" if lines else ""
+
+
+def html_page(title: str, tables: Iterable[str], remarks: Iterable[str] = ()) -> str:
+    """Return `tables` under a title. The classes keep a notebook from reading dollar signs as LaTeX."""
+    paragraphs = "".join(f"<p>{_escaped(remark)}</p>" for remark in remarks if remark)
+    body = f"<p><strong>{_escaped(title)}</strong></p>{''.join(tables)}{paragraphs}"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def result_html(result: Record) -> str:
+    """Return all that the printed summary has."""
+    facts = [*description(result), *evidence_facts(result)]
+    parts = [html_table(facts, heading=False), *map(html_table, tables(result))]
+    return html_page(heading(result), parts, [*remarks(result), *result.notes])

@@ -1,23 +1,46 @@
 """Which results enter a table, under which names and against which reference, whatever their order."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipelines.hypothesis import dynamics_of
+from pipelines.hypothesis.named import by_name
 from pipelines.hypothesis.solver import SLOW_ROLL
-from pipelines.results import Reference, Result
+from pipelines.results import Reference, Result, load
+from pipelines.results.constraints import PREDICTIONS
 from pipelines.results.old_formats import doubts
-from pipelines.results.statement import physics_key
+from pipelines.results.statement import Definition, model_facts, own_priors, physics_key
+from pipelines.results.summary import stated
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.text import typed
-from pipelines.tables.naming import Entry, changed_priors, distinct_names
 
 MOST_NAMED = 6
 
 # A label, its model with the priors, and the dynamics.
 Key = tuple[str, str, str]
+Source = str | Path | Result
+
+
+def read(sources: Iterable[Source], columns: Collection[str] = PREDICTIONS) -> Iterator[Result]:
+    """Yield the results one at a time, with just these `columns` of a file's samples.
+
+    A folder gives all of its HDF5 files.
+    """
+    for source in sources:
+        if isinstance(source, Result):
+            yield source
+        elif (folder := Path(source).expanduser()).is_dir():
+            paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in (".h5", ".hdf5"))
+            if not paths:
+                raise PipelineError(
+                    f"the folder {source} holds no .h5 file; give result files or their folder"
+                )
+            yield from (load(path, columns) for path in paths)
+        else:
+            yield load(source, columns)
 
 
 def line_up(results: Sequence[Result], against: str | None) -> tuple[dict[str, Result], list[str]]:
@@ -111,3 +134,60 @@ def _requested(
         choices = " or ".join(sorted(repr(names[key]) for key in found))
         raise PipelineError(f"several models are called {against}; write --against {choices}")
     return found.pop()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row or a reference: its label, its hypothesis, and the stem of its file if it has one."""
+
+    label: str
+    definition: Definition
+    stem: str = ""
+
+
+def distinct_names(entries: Sequence[Entry]) -> list[str]:
+    """Return a name for each entry. Among exact results, those of slow roll say what they are."""
+    mixed = len({dynamics_of(entry.definition) for entry in entries} - {None}) > 1
+    names = []
+    for entry in entries:
+        kind = entry.label, dynamics_of(entry.definition)
+        namesakes = [other for other in entries if (other.label, dynamics_of(other.definition)) == kind]
+        remarks = [_distinction(entry, namesakes)]
+        if mixed and dynamics_of(entry.definition) == "slow-roll":
+            remarks.append("slow roll")
+        names.append(f"{entry.label} ({'; '.join(filter(None, remarks))})" if any(remarks) else entry.label)
+    return names
+
+
+def _distinction(entry: Entry, namesakes: Sequence[Entry]) -> str:
+    """Return the stem of the entry's file if those tell the namesakes apart, or else what differs."""
+    key = physics_key(entry.definition)
+    others = [other for other in namesakes if physics_key(other.definition) != key]
+    if not others:
+        return ""
+    if len({other.stem.lower() for other in namesakes} - {""}) == len(namesakes):
+        return entry.stem
+    clauses = [set(_clauses(other.definition)) for other in others]
+    own = _clauses(entry.definition)
+    differing = [clause for clause in own if not all(clause in theirs for theirs in clauses)]
+    if all(theirs != set(own) for theirs in clauses):
+        return "; ".join(differing)
+    return key[:6]  # they differ only in figures that are not printed
+
+
+def _clauses(definition: Definition) -> list[str]:
+    return [
+        *(f"{name} {text}" for name, text in model_facts(definition).items()),
+        *(stated({name: prior}) for name, prior in own_priors(definition).items()),
+        *definition["conditions"],
+    ]
+
+
+def changed_priors(definition: Definition) -> str:
+    """Return the priors that are not those which the hypothesis's label has in the catalogue."""
+    with contextlib.suppress(PipelineError):  # the label is the user's own
+        usual = by_name(definition["label"]).definition
+        if usual["model"] == definition["model"]:
+            priors = own_priors(definition)
+            return stated({name: p for name, p in priors.items() if p != usual["priors"].get(name)})
+    return ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,16 +11,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipelines.hypothesis import dynamics_of
-from pipelines.results import Reference, Result, notebook
+from pipelines.results import Reference, Result
 from pipelines.results.constraints import PREDICTIONS, fit_quality
 from pipelines.results.statement import physics_key
 from pipelines.results.statistics import JEFFREYS_SCALE, mean_and_sd, quantiles, resample
-from pipelines.results.summary import SHOWN_AS, aligned, brief, spread, strength, without_empty_columns
+from pipelines.results.summary import (
+    SHOWN_AS,
+    aligned,
+    brief,
+    html_page,
+    html_table,
+    spread,
+    strength,
+    without_empty_columns,
+)
 from pipelines.runtime.errors import PipelineError
+from pipelines.runtime.table import read_records, write_csv
 from pipelines.tables import entries, odds
-from pipelines.tables.naming import changed_priors
-from pipelines.tables.ruled_out import STRONG, ruled_out
-from pipelines.tables.spreadsheet import write_csv
+from pipelines.tables.entries import Source, changed_priors, listed
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,6 +41,7 @@ COLUMNS = (
 )
 AVERAGED = ("n_s", "r", "log10_E_reh")
 KEPT_SAMPLES = 4000
+STRONG = JEFFREYS_SCALE[-1][0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +173,7 @@ class Ranking:
             return ""
         if len(distinct) > 1:
             return (
-                f"No single model is preferred: the data cannot tell apart {entries.listed(distinct)}, "
+                f"No single model is preferred: the data cannot tell apart {listed(distinct)}, "
                 "whose ln B lie within about 1 of the highest."
             )
         if len(leaders) == len(self.rows):
@@ -249,8 +258,8 @@ class Ranking:
         return "\n".join([*lines, *(f"\nNote: {note}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        tables = map(notebook.table, (self._table(), self._averaged()))
-        return notebook.page(self._title(), tables, [*self._remarks(), *self.notes])
+        tables = map(html_table, (self._table(), self._averaged()))
+        return html_page(self._title(), tables, [*self._remarks(), *self.notes])
 
 
 def tabulate(
@@ -304,6 +313,44 @@ def tabulate(
         rows.append(row)
     assert rows[0].result.reference is not None
     return Ranking(rows, rows[0].result.reference, dict(sorted((failures or {}).items())), notes)
+
+
+def ranking_of(results: Iterable[Result], sources: Iterable[Source], against: str | None = None) -> Ranking:
+    """Rank `results`, and add what the tables in the folders among `sources` say.
+
+    That is the reason for each model that failed, and which files are left from another run.
+    """
+    paths = sorted({Path(source).expanduser() for source in sources if not isinstance(source, Result)})
+    tables = {
+        folder: read_records(folder / TABLE_NAME, ("model", "log_z", "reason"))
+        for folder in paths
+        if (folder / TABLE_NAME).is_file()
+    }
+    failures = {
+        record["model"]: record["reason"]
+        for table in tables.values()
+        for record in table
+        if record["model"] and record["reason"] and not record["log_z"]
+    }
+    ranking = tabulate(results, against=against, failures=failures)
+    notes = []
+    for folder, table in tables.items():
+        ranked = [record["model"] for record in table if record["log_z"]]
+        if strays := [
+            row.model
+            for row in ranking.rows
+            if row.result.path
+            and row.result.path.parent == folder
+            and not any(f"{name} (".startswith(f"{row.result.label} (") for name in ranked)
+        ]:
+            notes.append(f"{folder / TABLE_NAME} does not list {listed(strays)}: that is from another run.")
+    return replace(ranking, notes=[*ranking.notes, *notes])
+
+
+def ruled_out(rows: Sequence[Row]) -> list[Row]:
+    """Return the rows against which there is strong evidence, relative to the best. Bounds count too."""
+    best = max((row.result.log_z for row in rows if not row.result.is_bound), default=-float("inf"))
+    return [row for row in rows if row.result.log_z < best - STRONG]
 
 
 def _best_chi2(results: Mapping[str, Result]) -> dict[str, float]:

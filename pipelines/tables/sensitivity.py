@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipelines.results.summary import aligned, brief
 from pipelines.runtime.errors import PipelineError
-from pipelines.tables.spreadsheet import read_table, write_csv
+from pipelines.runtime.table import read_records, write_csv
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def read_csv(path: str | Path) -> Sensitivity:
     Columns that it does not know are ignored.
     """
     numbers = [field.name for field in fields(Outcome) if field.type is not str]
-    records = read_table(path, COLUMNS, numbers)
+    records = read_records(path, COLUMNS, numbers)
     for record in records:
         record |= {name: record[name].lower() for name in ("kind", "scale", "method")}
         record["is_bound"] = record["is_bound"] == 1

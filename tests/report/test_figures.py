@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from pipelines import show
-from pipelines.figures import density
+from pipelines.figures import constraints as density
 from pipelines.figures.plane import plane
 
 
