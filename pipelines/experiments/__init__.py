@@ -144,8 +144,8 @@ def _columns(path: Path, table: Table, column: float | None, name: str) -> tuple
     noises = [index for index in allowed if re.fullmatch(NOISE_NAME.format(map=name), _plain(names[index]))]
     if len(multipoles) != 1 or len(noises) != 1:
         raise PipelineError(
-            f"the columns of {path} are called {', '.join(names)}; call one l, and one N_l if it is the noise "
-            f"of {name} with no factors of l, {'without unit' if name == 'kk' else 'in uK^2'}. "
+            f"the columns of {path} are called {', '.join(names)}; call one l, and one N_l if it is the "
+            f"noise of {name} with no factors of l, {'without unit' if name == 'kk' else 'in uK^2'}. "
             "Choose among several with column = NUMBER"
         )
     return multipoles[0], noises[0]
