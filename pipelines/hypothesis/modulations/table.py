@@ -217,7 +217,7 @@ def _header(path: Path, table: Table) -> list[str] | None:
         if any(other != read and None not in other for _, other in with_k):
             raise PipelineError(f"{path} has two headers that differ; keep the one that is right")
         return names
-    words = filter(None, map(_column, re.findall(r"\w+", above)))
+    words = filter(None, map(_column, set(re.findall(r"\w+", above))))
     if table.rows.shape[1] != 2 or any(word.quantity == "P_h" or word.logarithm for word in words):
         raise PipelineError(
             f"cannot tell which columns of {path} are k and P(k), as no line has one name for each of its "
