@@ -19,7 +19,8 @@ SCALES = ("log10_T_reh", "log10_E_inf", "M4", "delta_phi")
 STANDARD = ("logA", "omega_b", "omega_cdm", "theta_star", "H0", "tau")
 # A posterior runs into its prior if it is higher there than a Gaussian is at its 95% limit, as in GetDist.
 OPEN, BINS = math.exp(-0.5 * 1.96**2), 10
-# A prediction whose ranks correlate this well with a parameter's has the same open ends.
+# If a parameter has only a one-sided limit, so has any derived quantity that follows it closely, with a rank
+# correlation above FOLLOWS among RANKED samples.
 FOLLOWS, RANKED = 0.95, 512
 
 
@@ -68,7 +69,10 @@ def freed_parameters(result: Record) -> list[str]:
 
 
 def constraints(result: Record, everything: bool = False) -> list[Constraint]:
-    """Return those of the model, its predictions and freed parameters. `everything` adds all the others."""
+    """Return the constraints on the model's parameters, its predictions and any `freed_parameters`.
+
+    `everything` adds the rest of cosmology, and nuisance.
+    """
     freed, derived = freed_parameters(result), result.settings.get("derived", [])
     names = [*model_parameters(result), *derived, *PREDICTIONS]
     is_stated = "logA" not in result.hypothesis["priors"]

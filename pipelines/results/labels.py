@@ -1,10 +1,15 @@
-"""LaTeX for the names of parameters, without the dollar signs."""
+"""Names for figures and papers: LaTeX for parameters and formulas, and titles for data."""
 
 import re
+from pathlib import PurePath
+
+from pyaspic.formula import is_planck_mass, parse, printing
+from pyaspic.formula.tree import Tree
 
 KNOWN = {
     "A_act": r"A_\mathrm{ACT}",
     "A_planck": r"A_\mathrm{Planck}",
+    "A_s": r"A_\mathrm{s}",
     "H0": "H_0",
     "H_star": r"H_*/M_\mathrm{Pl}",
     "M4": r"M^4/M_\mathrm{Pl}^4",
@@ -13,6 +18,9 @@ KNOWN = {
     "alpha_s": r"\alpha_\mathrm{s}",
     "delta_N_star": r"\Delta N_*",
     "delta_phi": r"\Delta\phi/M_\mathrm{Pl}",
+    "eps1": r"\epsilon_1",
+    "gam": r"\gamma",
+    "lam": r"\lambda",
     "ln_R_rad": r"\ln R_\mathrm{rad}",
     "ln_R_reh": r"\ln R_\mathrm{reh}",
     "ln_rho_reh": r"\ln\rho_\mathrm{reh}",
@@ -22,19 +30,66 @@ KNOWN = {
     "log10_E_reh": r"\log_{10}(E_\mathrm{reh}/\mathrm{GeV})",
     "logA": r"\ln(10^{10}A_\mathrm{s})",
     "n_s": r"n_\mathrm{s}",
+    "n_t": r"n_\mathrm{t}",
     "omega_b": r"\omega_\mathrm{b}",
     "omega_cdm": r"\omega_\mathrm{cdm}",
     "tau": r"\tau",
     "theta_star": r"100\,\theta_*",
     "x_end": r"x_\mathrm{end}",
 }
-GREEK = "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|kappa|lambda|mu|nu|xi|rho|sigma|tau|phi|chi|psi|omega"
+KINDS_OF_DATA = {"chain": "Chain", "gaussian": "Gaussian", "mock": "Mock data", "cobaya": "Cobaya's"}
 
 
 def latex(name: str) -> str:
-    """Return the symbol for a parameter. A name that a user chose is set upright, as text."""
-    if name in KNOWN:
-        return KNOWN[name]
-    if match := re.fullmatch(rf"(?:({GREEK})|([A-Za-z]))_?([0-9]*)", name):
-        return (f"\\{match[1]}" if match[1] else match[2]) + (f"_{{{match[3]}}}" if match[3] else "")
-    return r"\mathrm{" + re.sub(r"\W", "", name).replace("_", r"\_") + "}"
+    """Return the symbol for a parameter, without dollar signs. A word is set upright."""
+    return KNOWN.get(name) or _as_in_formulas(name)
+
+
+def _as_in_formulas(name: str) -> str:
+    return printing.latex(Tree("name", re.sub(r"[^A-Za-z0-9_]", "", name) or "?"))
+
+
+def formula_latex(text: str) -> str | None:
+    """Return a stored formula in LaTeX, or None if today's parser would not read it as it was meant."""
+    if any(map(is_planck_mass, re.findall(r"\w+", text))):  # which release 0.1.0 took for a parameter
+        return None
+    try:
+        formula = parse(text, role="value")
+    except ValueError:
+        return None
+    typeset = formula.latex().replace(r"\operatorname", r"\mathrm")  # which would need amsmath
+    for name in KNOWN.keys() & formula.names:
+        symbol = f"({KNOWN[name]})" if "/" in KNOWN[name] and formula.text != name else KNOWN[name]
+        typeset = typeset.replace(_as_in_formulas(name), f"{{{symbol}}}")
+    return typeset if typeset.isascii() else None
+
+
+def data_parts(data: str) -> list[tuple[str, str]]:
+    """Return the kind and the name of each part of a stored sum of data, without opening any file.
+
+    The kind is a key of `KINDS_OF_DATA`, or empty for a registered name. A file is named without its folder.
+    """
+    words: list[str] = []
+    for piece in data.split("+"):
+        # Registered data sets come first in a stored sum, so a later + belongs to a path or to an option.
+        if words and ":" in words[-1] and piece.partition(":")[0] not in KINDS_OF_DATA:
+            words[-1] += f"+{piece}"
+        else:
+            words.append(piece)
+    parts = (word.partition(":") if ":" in word else ("", "", word) for word in words)
+    return [
+        (kind, name.partition("{")[0] if kind == "cobaya" else PurePath(name).name) for kind, _, name in parts
+    ]
+
+
+def data_title(data: str) -> str:
+    """Return a sum of data as papers name it, such as "Planck 2018 + BK15"."""
+    from pipelines.likelihoods.names import DATASETS, SUMS
+    from pipelines.likelihoods.registry import title_of
+
+    return " + ".join(
+        title_of(name)
+        if not kind and name in (*SUMS, *DATASETS)
+        else f"{KINDS_OF_DATA.get(kind, kind)} {name}".strip()
+        for kind, name in data_parts(data)
+    )

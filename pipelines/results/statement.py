@@ -1,4 +1,4 @@
-"""What a stored hypothesis is: its Lagrangian in words, and how it differs from another."""
+"""A stored hypothesis in words, and the digests that tell it from another."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -30,7 +30,7 @@ def model_facts(definition: Definition) -> dict[str, str]:
             "V =": stored["potential"],
             "kinetic factor K =": stored["kinetic"],
             "Jordan-frame coupling F =": stored.get("coupling"),
-            "formalism": stored.get("formalism"),
+            "gravity in the": stored.get("coupling") and f"{formalism(stored)} formalism",
             "e-folds and reheating in": stored.get("coupling") and "the Einstein frame",
             "phi from": " to ".join(stored["field"]),
             "branch number": stored.get("branch"),
@@ -42,17 +42,18 @@ def model_facts(definition: Definition) -> dict[str, str]:
         frame = "the Jordan frame" if model.declaration.ln_omega4 != "0" else ""
         facts = {"V =": model.formula, "x =": model.x, "reheating densities in": frame}
     facts["inflation ends at"] = "x_end" if end == "parameter" else f"x_end = {end}" if end else "eps1 = 1"
-    if "logA" not in definition["priors"]:
-        facts["the amplitude A_s is"] = "predicted from the stated scale, and has no prior"
-    elif "potential" in stored:
-        facts["the height of V is"] = "fitted to A_s"
     return {name: str(text) for name, text in facts.items() if text} | further
+
+
+def formalism(model: Mapping[str, Any]) -> str:
+    """Return "metric" or "Palatini", for a stored potential with a coupling to gravity."""
+    return "Palatini" if model.get("formalism") == "palatini" else "metric"
 
 
 def physics_key(definition: Definition) -> str:
     """Return a digest of the model and its own priors, whatever their names and dynamics."""
     model = {key: part for key, part in (definition["model"] or {}).items() if key != "name"}
-    beside = ("label", "title", "dynamics", "other_priors")
+    beside = ("label", "title", "dynamics", "other_priors", "height")
     return digest({**{key: part for key, part in definition.items() if key not in beside}, "model": model})
 
 

@@ -15,8 +15,9 @@ def jeffreys(log_bayes: float) -> str:
 
 def mean_and_sd(values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     """Return the weighted mean and standard deviation."""
-    mean = np.average(values, weights=weight)
-    return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=weight)))
+    total = weight.sum()
+    mean = (values * weight).sum() / total
+    return float(mean), float(np.sqrt(((values - mean) ** 2 * weight).sum() / total))
 
 
 def quantiles(values: np.ndarray, weight: np.ndarray, levels: Sequence[float]) -> np.ndarray:
@@ -36,7 +37,7 @@ def effective_samples(weight: np.ndarray) -> float:
 
 
 def information(weight: np.ndarray, log_l: np.ndarray, log_z: float, max_log_l: float) -> dict[str, float]:
-    """Return what the data taught, from the posterior mean and variance of ln L.
+    """Return the information gained from the data, from the posterior mean and variance of ln L.
 
     ``kl`` is the Kullback-Leibler divergence from prior to posterior, <ln L> - ln Z;
     ``dimensionality`` is 2 Var(ln L); ``complexity`` is 2 (ln L_max - <ln L>).

@@ -7,13 +7,14 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pipelines.hypothesis import dynamics_of
 from pipelines.hypothesis.energy_scales import G_STAR
+from pipelines.hypothesis.height import height_statement
 from pipelines.results.constraints import constraints, fit_quality, freed_parameters
 from pipelines.results.old_formats import doubts
-from pipelines.results.statement import model_statement
+from pipelines.results.statement import Definition, model_statement
 from pipelines.results.statistics import JEFFREYS_SCALE, jeffreys
 
 if TYPE_CHECKING:
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 
 WIDTH = 100
 CHECKS = {
+    "lines": "independent integrals along lines through the prior",
     "second partition": "an independent stratified sample",
+    "tempering": "tempering from the prior to the posterior",
     "stratified": "stratified sampling",
     "mixture": "an independent importance sample",
     "polychord": "nested sampling with PolyChord",
@@ -109,12 +112,20 @@ def description(result: Record, everything: bool = False) -> list[Fact]:
     own |= result.settings.get("changed_priors", {})
     if "logA" not in result.hypothesis["priors"]:
         own.pop("logA", None)  # it is predicted, and that prior is the reference's
-    return [
-        *(Fact("Model", text) for text in [model_statement(result.hypothesis)] if text),
-        *(Fact("Dynamics", kind) for kind in _dynamics(result)),
+    facts = [
+        Fact("Model", model_statement(result.hypothesis)),
+        Fact("Height", height_statement(result.hypothesis)),
+        Fact("Dynamics", _dynamics(result)),
         Fact("Data", f"{result.data} ({result.identity['form']} likelihood)"),
         Fact("Priors", _priors(own) or "none of its own"),
+        Fact("Requires", _conditions(result.hypothesis)),
     ]
+    return [fact for fact in facts if fact.text]
+
+
+def _conditions(definition: Definition) -> str:
+    conditions = " and ".join(definition["conditions"])
+    return conditions and f"{conditions}; elsewhere the likelihood is zero"
 
 
 def _priors(priors: dict[str, str]) -> str:
@@ -122,10 +133,10 @@ def _priors(priors: dict[str, str]) -> str:
     return re.sub(r"(?<!;) ", "\N{NO-BREAK SPACE}", stated(priors))
 
 
-def _dynamics(result: Record) -> list[str]:
+def _dynamics(result: Record) -> str:
     """Return how the model or, if it has no potential, its reference was solved."""
     kind = result.dynamics or (result.reference and dynamics_of(result.reference.hypothesis))
-    return [kind] if kind else []
+    return kind or ""
 
 
 def _errors(result: Record) -> list[Fact]:
@@ -141,7 +152,7 @@ def _errors(result: Record) -> list[Fact]:
 def _exact_dynamics(result: Record) -> list[Fact]:
     """Return the line that says what slow roll costs, if it was used and that is known."""
     reference, exact = result.reference, result.exact_log_z
-    if _dynamics(result) != ["slow-roll"] or exact is None:
+    if _dynamics(result) != "slow-roll" or exact is None:
         return []
     shifts = [f"ln Z by {exact - result.log_z:+.3f}"] if result.dynamics else []
     if reference and reference.exact_log_z is not None and not result.is_reference:
@@ -151,14 +162,19 @@ def _exact_dynamics(result: Record) -> list[Fact]:
     return [Fact("Exact dynamics", text)] if shifts else []
 
 
+def cross_checks(result: Record) -> list[dict[str, Any]]:
+    """Return the "method", "log_z" and "log_z_err" of each independent estimate of ln Z."""
+    nested = result.diagnostics.get("nested")
+    return result.diagnostics.get("checks") or (
+        [{**nested, "method": result.settings["sampler"]}] if nested else []
+    )
+
+
 def _cross_checks(result: Record) -> list[Fact]:
-    checks = result.diagnostics.get("checks", [])
-    if not checks and (nested := result.diagnostics.get("nested")):
-        checks = [{**nested, "method": result.settings["sampler"]}]
     texts = [
         f"{CHECKS.get(check['method'], check['method'])} gave "
         f"{check['log_z']:.2f} +/- {max(check['log_z_err'], 0.01):.2f}"
-        for check in checks
+        for check in cross_checks(result)
     ]
     return [Fact("Cross-check", f"{'; '.join(texts)} (seed {result.settings['seed']})")] if texts else []
 
@@ -188,9 +204,9 @@ def evidence_facts(result: Record) -> list[Fact]:
         )
         common = set(result.shared) - ({"logA"} - result.hypothesis["priors"].keys())
         theirs = _priors({name: prior for name, prior in reference.priors.items() if name not in common})
-        lines.append(
-            Fact("Reference", f"{reference.label}, ln Z = {reference.log_z:.3f}; {theirs}".rstrip("; "))
-        )
+        required = (f"requires {condition}" for condition in reference.hypothesis["conditions"])
+        clauses = [f"{reference.label}, ln Z = {reference.log_z:.3f}", theirs, *required]
+        lines.append(Fact("Reference", "; ".join(filter(None, clauses))))
     if not result.is_bound:
         lines += [*_errors(result), *_exact_dynamics(result)]
     if "kl" in result.statistics and not result.is_bound:
@@ -222,11 +238,11 @@ def tables(result: Record, everything: bool = False) -> list[list[tuple[str, ...
     for one in constraints(result, everything):
         centre, span = spread(one.mean, one.sd, one.lo, one.hi)
         median, limit, best = (
-            _place(x, (one.hi - one.lo) / 4) if span and math.isfinite(x) else ""
+            rounded(x, (one.hi - one.lo) / 4) if span and math.isfinite(x) else ""
             for x in (one.median, one.limit, one.best_fit)
         )
         if one.open_below or one.open_above:
-            limit = f"{'<' if one.open_below else '>'} {limit}" if limit else "none"
+            limit = f"{'<' if one.open_below else '>'} {limit}" if limit else "prior-limited"
         name = one.name if one.name in result.priors else SHOWN_AS.get(one.name, one.name)
         rows.append((f"{name:<14}", centre, median, span, limit, best))
     other = (
@@ -261,10 +277,10 @@ def spread(mean: float, sd: float, lo: float, hi: float) -> tuple[str, str]:
     if sd <= 1e-12 * abs(mean):
         return f"{mean:.6g}", ""
     width = (hi - lo) / 4 or sd
-    return f"{_place(mean, sd)} +/- {_place(sd, sd)}", f"{_place(lo, width)} to {_place(hi, width)}"
+    return f"{rounded(mean, sd)} +/- {rounded(sd, sd)}", f"{rounded(lo, width)} to {rounded(hi, width)}"
 
 
-def _place(value: float, error: float) -> str:
+def rounded(value: float, error: float) -> str:
     """Return `value` to the second significant figure of `error`, and to at least two of its own."""
     if not (value and error):
         return f"{value:.6g}"

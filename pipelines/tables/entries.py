@@ -1,12 +1,13 @@
 """Which results enter a table, under which names and against which reference, whatever their order."""
 
 import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipelines.hypothesis import dynamics_of
+from pipelines.hypothesis.height import stored_height
 from pipelines.hypothesis.named import by_name
 from pipelines.hypothesis.solver import SLOW_ROLL
 from pipelines.results import Reference, Result, load
@@ -43,19 +44,21 @@ def read(sources: Iterable[Source], columns: Collection[str] = PREDICTIONS) -> I
             yield load(source, columns)
 
 
-def line_up(results: Sequence[Result], against: str | None) -> tuple[dict[str, Result], list[str]]:
+def with_one_reference(results: Sequence[Result], against: str | None) -> tuple[dict[str, Result], list[str]]:
     """Return the results by their names, all with one reference, and notes on what that changed."""
     rows, notes = _latest(results)
     stored = [result.reference for result in rows.values() if result.reference]
     # A reference that is a row is taken from that row, so that its own ln B is zero.
-    references = {_key(other): other for other in sorted(stored, key=lambda r: (-r.log_z_err, r.log_z))}
+    stored.sort(key=lambda other: (-other.log_z_err, other.log_z))
+    stored_keys = list(map(_key, stored))
+    references = dict(zip(stored_keys, stored, strict=True))
     entries = {key: Entry(other.label, other.hypothesis) for key, other in references.items()}
     entries |= {
         key: Entry(r.label, r.hypothesis, typed(r.path.stem) if r.path else "") for key, r in rows.items()
     }
     names = dict(zip(entries, distinct_names(list(entries.values())), strict=True))
 
-    used = Counter(map(_key, stored))
+    used = Counter(stored_keys)
     if against is not None:
         chosen = _requested(against, names, rows, results)
     elif used:
@@ -90,6 +93,24 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
+def spelt_like(name: str, choices: Iterable[str]) -> set[str]:
+    """Return `name` if it is among `choices`, and else those that differ from it only in letter case."""
+    alike = {choice for choice in choices if choice.lower() == name.strip().lower()}
+    return alike & {name.strip()} or alike
+
+
+def choose(kind: str, name: str, choices: Collection[str]) -> str:
+    """Return the one of `choices` that is `spelt_like` `name`, or raise `PipelineError`."""
+    found = spelt_like(name, choices)
+    if not found:
+        raise unknown_name(kind, name, choices)
+    if len(found) > 1:
+        raise PipelineError(
+            f"the {kind} {name!r} may be {' or '.join(sorted(found))}; type it in its own case"
+        )
+    return found.pop()
+
+
 def source(result: Result) -> str:
     """Return the label of a result, with its file."""
     return f"{result.label} ({result.path})" if result.path else result.label
@@ -119,20 +140,19 @@ def _requested(
     against: str, names: Mapping[Key, str], rows: Mapping[Key, Result], results: Iterable[Result]
 ) -> Key:
     """Return the model that `against` names: by its name in the table, its file, or its label."""
-    wanted, path = typed(against).strip().lower(), Path(against.strip()).expanduser().resolve()
-    labelled = {key for key in names if key[0].lower() == wanted}
-    found = (
-        {key for key in labelled & rows.keys() if names[key].lower() == wanted}
-        or {_key(result) for result in results if result.path and result.path.resolve() == path}
-        or {key for key in names if names[key].lower() == wanted}
-        or labelled & rows.keys()
-        or labelled
-    )
+    wanted = spelt_like(typed(against), [*names.values(), *(key[0] for key in names)])
+    path = Path(against.strip()).expanduser().resolve()
+    named = {key for key in names if names[key] in wanted}
+    labelled = {key for key in names if key[0] in wanted}
+    in_file = {_key(result) for result in results if result.path and result.path.resolve() == path}
+    found = named | in_file or labelled & rows.keys() or labelled
     if not found:
         raise unknown_name("reference", against, sorted(names.values()))
     if len(found) > 1:
         choices = " or ".join(sorted(repr(names[key]) for key in found))
-        raise PipelineError(f"several models are called {against}; write --against {choices}")
+        raise PipelineError(
+            f"several models are called {against}; write --against {choices}, or name its file"
+        )
     return found.pop()
 
 
@@ -148,11 +168,13 @@ class Entry:
 def distinct_names(entries: Sequence[Entry]) -> list[str]:
     """Return a name for each entry. Among exact results, those of slow roll say what they are."""
     mixed = len({dynamics_of(entry.definition) for entry in entries} - {None}) > 1
+    namesakes = defaultdict(list)
+    for entry in entries:
+        namesakes[entry.label, dynamics_of(entry.definition)].append(entry)
     names = []
     for entry in entries:
-        kind = entry.label, dynamics_of(entry.definition)
-        namesakes = [other for other in entries if (other.label, dynamics_of(other.definition)) == kind]
-        remarks = [_distinction(entry, namesakes)]
+        same_name = namesakes[entry.label, dynamics_of(entry.definition)]
+        remarks = [_distinction(entry, same_name) if len(same_name) > 1 else ""]
         if mixed and dynamics_of(entry.definition) == "slow-roll":
             remarks.append("slow roll")
         names.append(f"{entry.label} ({'; '.join(filter(None, remarks))})" if any(remarks) else entry.label)
@@ -180,6 +202,7 @@ def _clauses(definition: Definition) -> list[str]:
         *(f"{name} {text}" for name, text in model_facts(definition).items()),
         *(stated({name: prior}) for name, prior in own_priors(definition).items()),
         *definition["conditions"],
+        f"height {stored_height(definition)}",
     ]
 
 

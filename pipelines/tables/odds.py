@@ -6,14 +6,13 @@ since one potential can be a special case of another, so hypotheses are compared
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from pipelines.results import Result
 from pipelines.results.statement import physics_key, potential_key
-from pipelines.results.statistics import mean_and_sd
 
 # Quantiles of each prior. They are symmetric, so that the direction of a parameter does not matter.
 LEVELS = (0.02, 0.3, 0.7, 0.98)
@@ -21,13 +20,15 @@ MOST_PARAMETERS = 6
 # Predictions are equal within a tenth of what today's data measure: n_s and alpha_s absolutely, r relatively.
 INDEX_TOLERANCE, RATIO_TOLERANCE = 3e-4, 0.01
 EVIDENCE_TOLERANCE = 0.5
+SAMPLING_ERRORS = 5  # by which the posterior means of one hypothesis may differ, beside those tolerances
 
 
 class _Candidate:
     def __init__(self, result: Result) -> None:
         self.result = result
         self.key, self.dynamics = physics_key(result.hypothesis), result.dynamics
-        self.moments = [mean_and_sd(result.posterior[n], result.posterior["weight"]) for n in ("n_s", "r")]
+        self.means, spreads = np.array([result.diagnostics["moments"][name] for name in ("n_s", "r")]).T
+        self.errors = spreads / np.sqrt(result.diagnostics["effective_samples"])
 
     @cached_property
     def predictions(self) -> np.ndarray | None:
@@ -47,19 +48,7 @@ class _Candidate:
             return None
         return np.sort([values[name][viable] for name in ("n_s", "alpha_s", "r")])
 
-    def equals(self, other: "_Candidate") -> bool:
-        if self.key == other.key and self.dynamics != other.dynamics:
-            return True
-        first, second = self.result, other.result
-        if (
-            abs(first.log_z - second.log_z) > EVIDENCE_TOLERANCE
-            or len(first.names) != len(second.names)
-            or any(
-                abs(mean - theirs) > sd / 2 + RATIO_TOLERANCE * min(abs(mean), 0.03)
-                for (mean, sd), (theirs, _) in zip(self.moments, other.moments, strict=True)
-            )
-        ):
-            return False
+    def predicts_like(self, other: "_Candidate") -> bool:
         if self.key == other.key:
             return True
         ours, theirs = self.predictions, other.predictions
@@ -72,27 +61,42 @@ class _Candidate:
         )
 
 
+def _may_be_equal(candidates: Sequence[_Candidate]) -> np.ndarray:
+    """Return, for each pair, whether the stored results allow them to be one hypothesis.
+
+    This spares nearly all pairs the comparison of their predictions, for which both models must be solved.
+    """
+    log_z, dimension = np.array([(one.result.log_z, len(one.result.names)) for one in candidates]).T
+    key, dynamics = np.array([(one.key, one.dynamics or "") for one in candidates]).T
+    means, errors = np.array([(one.means, one.errors) for one in candidates]).swapaxes(0, 1)
+    allowed = SAMPLING_ERRORS * np.hypot(errors, errors[:, None])
+    allowed += np.column_stack([np.full(len(means), INDEX_TOLERANCE), RATIO_TOLERANCE * means[:, 1]])
+    agree = (np.abs(means - means[:, None]) <= allowed).all(axis=-1)
+    agree &= (np.abs(log_z - log_z[:, None]) <= EVIDENCE_TOLERANCE) & (dimension == dimension[:, None])
+    return agree | ((key == key[:, None]) & (dynamics != dynamics[:, None]))
+
+
 def duplicates(results: Mapping[str, Result]) -> dict[str, str]:
     """Return, for each name whose hypothesis is counted under another, that other name.
 
     The name that counts is that of an exact result, then the reference, then the one whose potential
     has the fewest rows.
     """
-    rows = Counter(potential_key(result.hypothesis) for result in results.values())
+    potentials = {name: potential_key(result.hypothesis) for name, result in results.items()}
+    rows = Counter(potentials.values())
 
     def precedence(name: str) -> tuple[object, ...]:
         result = results[name]
         slow = result.dynamics == "slow-roll"
-        return result.is_bound, slow, not result.is_reference, rows[potential_key(result.hypothesis)], name
+        return result.is_bound, slow, not result.is_reference, rows[potentials[name]], name
 
-    counted: dict[str, _Candidate] = {}
-    same = {}
-    for name in sorted(results, key=precedence):
-        candidate = _Candidate(results[name])
-        if twin := next((other for other, kept in counted.items() if kept.equals(candidate)), None):
-            same[name] = twin
-        else:
-            counted[name] = candidate
+    names = sorted(results, key=precedence)
+    candidates = [_Candidate(results[name]) for name in names]
+    same: dict[str, str] = {}
+    for later, earlier in np.argwhere(np.tril(_may_be_equal(candidates), -1)):
+        both_count = names[later] not in same and names[earlier] not in same
+        if both_count and candidates[earlier].predicts_like(candidates[later]):
+            same[names[later]] = names[earlier]
     return same
 
 

@@ -13,8 +13,9 @@ import numpy as np
 from pipelines.hypothesis import dynamics_of
 from pipelines.results import Reference, Result
 from pipelines.results.constraints import PREDICTIONS, fit_quality
+from pipelines.results.labels import data_parts
 from pipelines.results.statement import physics_key
-from pipelines.results.statistics import JEFFREYS_SCALE, mean_and_sd, quantiles, resample
+from pipelines.results.statistics import JEFFREYS_SCALE, effective_samples, mean_and_sd, quantiles, resample
 from pipelines.results.summary import (
     SHOWN_AS,
     aligned,
@@ -40,7 +41,7 @@ COLUMNS = (
     *("prior_probability", "same_as", "dynamics", "exact_log_bayes", "changed_priors", "against"),
 )
 AVERAGED = ("n_s", "r", "log10_E_reh")
-KEPT_SAMPLES = 4000
+KEPT_SAMPLES, MIXTURE_SAMPLES = 4000, 40_000
 STRONG = JEFFREYS_SCALE[-1][0]
 
 
@@ -188,7 +189,14 @@ class Ranking:
 
     def mixture(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Return samples and weights of a prediction, each model weighted by its probability."""
-        samples = [(row.result.posterior[name], row.probability) for row in self._predicting(name)]
+        # A row gives samples in proportion to its probability, so that there are few to sort.
+        rows = self._predicting(name)
+        total = sum(row.probability for row in rows)
+        samples = []
+        for row in rows:
+            count = min(math.ceil(MIXTURE_SAMPLES * row.probability / total), KEPT_SAMPLES)
+            chosen = ((np.arange(count) + 0.5) * KEPT_SAMPLES / count).astype(int)
+            samples.append((np.sort(row.result.posterior[name])[chosen], row.probability))
         return (
             np.concatenate([x for x, _ in samples] or [np.empty(0)]),
             np.concatenate([np.full(len(x), p / len(x)) for x, p in samples] or [np.empty(0)]),
@@ -238,7 +246,7 @@ class Ranking:
                 verdict,
                 "P(model) gives each potential the same prior weight, shared among its rows.",
             ]
-        if "mock:" in self.data and (out := ruled_out(self.rows)):
+        if any(kind == "mock" for kind, _ in data_parts(self.data)) and (out := ruled_out(self.rows)):
             lines += [
                 f"These mock data would rule out {len(out)} of the {len(self.rows)} rows, which lie "
                 f"more than {STRONG:g} below the best: {out[0].model} and all after it."
@@ -288,12 +296,13 @@ def tabulate(
     if not thinned:
         reasons = "".join(f"; {model}: {reason}" for model, reason in (failures or {}).items())
         raise PipelineError(f"there is no result to rank{reasons}")
-    named, notes = entries.line_up(thinned, against)
+    named, notes = entries.with_one_reference(thinned, against)
     same = odds.duplicates(named)
     prior = odds.prior_probabilities({name: result for name, result in named.items() if name not in same})
     log_odds = {name: named[name].log_z + math.log(weight) for name, weight in prior.items()}
     total = np.logaddexp.reduce([-math.inf, *(log_odds[name] for name in prior if not named[name].is_bound)])
     chi2 = _best_chi2({name: result for name, result in named.items() if not result.is_bound})
+    lowest_chi2 = min(chi2.values(), default=math.nan)
     rows = []
     for name, result in sorted(named.items(), key=lambda item: (-item[1].log_z, item[0])):
         row = Row(
@@ -306,7 +315,7 @@ def tabulate(
         )
         log_probability = log_odds.get(name, -math.inf) - float(total)
         if not result.is_bound:
-            delta_chi2 = chi2[name] - min(chi2.values())
+            delta_chi2 = chi2[name] - lowest_chi2
             row = replace(row, probability=math.exp(log_probability), delta_chi2=delta_chi2)
         elif log_probability > math.log(1e-3):
             notes.append(f"Probabilities and averages leave out {name}, whose bound is not negligible.")
@@ -322,7 +331,7 @@ def ranking_of(results: Iterable[Result], sources: Iterable[Source], against: st
     """
     paths = sorted({Path(source).expanduser() for source in sources if not isinstance(source, Result)})
     tables = {
-        folder: read_records(folder / TABLE_NAME, ("model", "log_z", "reason"))
+        folder: read_records(folder / TABLE_NAME, ("model", "log_z", "reason"), ["log_z"])
         for folder in paths
         if (folder / TABLE_NAME).is_file()
     }
@@ -330,21 +339,27 @@ def ranking_of(results: Iterable[Result], sources: Iterable[Source], against: st
         record["model"]: record["reason"]
         for table in tables.values()
         for record in table
-        if record["model"] and record["reason"] and not record["log_z"]
+        if record["model"] and record["reason"] and math.isnan(record["log_z"])
     }
     ranking = tabulate(results, against=against, failures=failures)
     notes = []
     for folder, table in tables.items():
-        ranked = [record["model"] for record in table if record["log_z"]]
         if strays := [
             row.model
             for row in ranking.rows
             if row.result.path
             and row.result.path.parent == folder
-            and not any(f"{name} (".startswith(f"{row.result.label} (") for name in ranked)
+            and not any(_lists(record, row.result) for record in table)
         ]:
             notes.append(f"{folder / TABLE_NAME} does not list {listed(strays)}: that is from another run.")
     return replace(ranking, notes=[*ranking.notes, *notes])
+
+
+def _lists(record: Mapping[str, Any], result: Result) -> bool:
+    """Return whether a row of a table is `result`. A name with a remark in brackets needs its ln Z too."""
+    if record["model"] == result.label:
+        return not math.isnan(record["log_z"])
+    return record["model"].startswith(f"{result.label} (") and abs(record["log_z"] - result.log_z) < 0.01
 
 
 def ruled_out(rows: Sequence[Row]) -> list[Row]:
@@ -372,7 +387,8 @@ def _thinned(result: Result) -> Result:
     chosen = resample(weight, KEPT_SAMPLES)
     posterior = {name: x[chosen] for name, x in columns.items()}
     posterior["weight"] = np.full(KEPT_SAMPLES, 1 / KEPT_SAMPLES)
-    diagnostics = {**result.diagnostics, "moments": {n: mean_and_sd(x, weight) for n, x in columns.items()}}
+    moments = {name: mean_and_sd(x, weight) for name, x in columns.items()}
+    diagnostics = {**result.diagnostics, "moments": moments, "effective_samples": effective_samples(weight)}
     return replace(result, posterior=posterior, cube=None, nested=None, diagnostics=diagnostics)
 
 

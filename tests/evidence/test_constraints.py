@@ -88,7 +88,7 @@ def test_limits_are_one_sided_only_where_the_prior_cuts(toy):
     assert ends == {"n_s": (0, 0), "r": (1, 0), "tau": (0, 1), "alpha_s": (1, 1)}
     assert found["r"].limit == pytest.approx(stats.halfnorm.ppf(0.95, scale=0.02), rel=0.05)
     assert found["tau"].limit == pytest.approx(0.4 - stats.halfnorm.ppf(0.95, scale=0.05), abs=0.006)
-    assert f"< {found['r'].limit:.3f}" in str(result) and "none" in str(result)
+    assert f"< {found['r'].limit:.3f}" in str(result) and "prior-limited" in str(result)
     assert (found["n_s"].best_fit, found["r"].best_fit) == pytest.approx((0.965, 0), abs=1e-3)
 
 
