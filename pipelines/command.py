@@ -107,6 +107,23 @@ def _fail(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
+class _Once(argparse.Action):
+    """Stores a value, and refuses another: a second data set or model must not silently replace the first."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        value: Any,
+        option: str | None = None,
+    ) -> None:
+        first = vars(namespace).setdefault("given_once", {}).setdefault(self.dest, value)
+        if first != value:
+            mend = f"join them, as in {first}+{value}" if self.dest == "data" else "give one"
+            raise PipelineError(f"{option} is given twice, as {first} and as {value}; {mend}")
+        setattr(namespace, self.dest, value)
+
+
 class Parser(argparse.ArgumentParser):
     """The parser of ``pyaspic NAME``. A formula or a field range may start with a minus."""
 
@@ -152,6 +169,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("data")
     group.add_argument(
         "--data",
+        action=_Once,
         default=DEFAULT_DATA,
         help=f"data sets joined by +, also chain:ROOT, gaussian:FILE and mock:FILE (default {DEFAULT_DATA})",
     )
@@ -244,10 +262,15 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
+        action=_Once,
         help="a name such as NI, SFI:sfil, LCDM or FLEXKNOT:3, a TOML file, or a table of P(k)",
     )
     group.add_argument(
-        "--potential", type=typed, metavar="FORMULA", help="your own potential, a formula in phi"
+        "--potential",
+        action=_Once,
+        type=typed,
+        metavar="FORMULA",
+        help="your own potential, a formula in phi",
     )
     group.add_argument(
         "--field", type=typed, metavar="LO:HI", help="the range of phi, in reduced Planck masses"
@@ -269,6 +292,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--start", type=typed, metavar="VALUE", help="or a value of phi on that branch")
     group.add_argument(
         "--modulation",
+        action=_Once,
         type=typed,
         metavar="FORMULA",
         help="a factor on the scalar spectrum: a formula in k (1/Mpc), a file with a table, or one of "

@@ -160,7 +160,7 @@ def repeat(
     stored = source if isinstance(source, Result) else load(source)
     factor = None if modulation is None else read_modulation(modulation)
     hypothesis = renewed(stored.hypothesis, factor)
-    if modulation is not None and hypothesis.definition["modulation"] != stored.hypothesis.get("modulation"):
+    if factor and _numbers(hypothesis.definition) != _numbers(stored.hypothesis):
         raise PipelineError(
             f"this is not the modulation of the stored {stored.label}: its name or values differ"
         )
@@ -179,6 +179,12 @@ def repeat(
         emulator=emulator or stored.settings.get("emulator"),
         **{**settings, **options},
     )
+
+
+def _numbers(definition: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what defines a modulation. The description of a table is no part of that."""
+    modulation = definition.get("modulation", {})
+    return {**modulation, "text": ""} if modulation.get("kind") == "table" else modulation
 
 
 @dataclass(frozen=True)

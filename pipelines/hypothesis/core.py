@@ -121,7 +121,7 @@ class Hypothesis:
                 users = [f"the prior {key} = {priors[key]}" for key in priors if name in priors[key].needs]
                 users += [f"the condition {each.text}" for each in self._conditions if name in each.needs]
                 where = f"in {users[0] if users else self.label}"
-                if name in RESERVED | energy_scales.NAMES:
+                if name in {*RESERVED, *energy_scales.NAMES, self.derived_scale}:
                     raise PipelineError(f"{where}: {name} has no prior here, so it cannot be used; drop it")
                 raise PipelineError(f"{where}: {unknown_name('quantity', name, [*inputs, *supplies])}")
             if name in FOREIGN:
@@ -339,7 +339,8 @@ class Condition:
         parts = re.split(r"(!?[<>=]+)", self.text.translate(_SIGNS))
         if len(parts) != 3 or parts[1] not in _COMPARISONS or not all(part.strip() for part in parts):
             raise PipelineError(f"cannot read the condition {text!r}; write one inequality, as in 'a < 2*b'")
-        self._left, self._compare, self._right = parse(parts[0]), _COMPARISONS[parts[1]], parse(parts[2])
+        self._left, self._right = (parse(side, role="value") for side in parts[::2])
+        self._compare = _COMPARISONS[parts[1]]
         self.needs = frozenset(self._left.names) | frozenset(self._right.names)
         if not self.needs:
             raise PipelineError(f"the condition {text!r} holds no parameter; e and pi are constants")

@@ -11,9 +11,11 @@ from pipelines.runtime.text import plain_spaces, read_text, typed
 FORMAT_VERSION = 1
 MAX_BYTES = 100_000
 
-# Between double quotes TOML would read the start of \tanh as a tab, and that of \nu as a new line.
-_QUOTED_LATEX = re.compile(
-    r'''(?<=[= ])"(?!.*\\\\)([^"'\n]*\\(?![tn]phi|u[0-9A-Fa-f]{4})[A-Za-z[][A-Za-z][^"'\n]*)"'''
+# A comment, or a string in any of TOML's four kinds of quotes.
+_STRING = re.compile(r"""#.*|'{3}[\s\S]*?'{3}|'.*?'|"{3}[\s\S]*?"{3}|"(?:[^"\\\n]|\\.)*"?""")
+# A backslash, with what follows if that is one of TOML's escapes and cannot be LaTeX.
+_BACKSLASH = re.compile(
+    r"""\\([\\"]|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|[tnr](?:phi|(?![A-Za-z]))|[ \t\r]*\n)?"""
 )
 _TEXT, _NUMBER = (str,), (int, float)
 # Each key with the types that it takes and an example.
@@ -38,6 +40,13 @@ _KEYS: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
+def _keeping_latex(string: re.Match[str]) -> str:
+    r"""Escape the backslashes between double quotes, where TOML would read \tanh as a tab and "anh"."""
+    if not string[0].startswith('"'):
+        return string[0]
+    return _BACKSLASH.sub(lambda found: found[0] if found[1] else r"\\", string[0])
+
+
 def _document(path: Path) -> dict[str, Any]:
     if path.suffix.lower() in (".h5", ".hdf5"):
         raise PipelineError("a model is wanted here, and this is a result; give its name or its model file")
@@ -45,7 +54,7 @@ def _document(path: Path) -> dict[str, Any]:
         if path.stat().st_size > MAX_BYTES:
             raise PipelineError(f"a model file may have {MAX_BYTES:,} bytes; check that this is one")
         text = plain_spaces(read_text(path, "the model file"))
-        return tomllib.loads(_QUOTED_LATEX.sub(r"'\1'", text))
+        return tomllib.loads(_STRING.sub(_keeping_latex, text))
     except OSError as error:
         raise PipelineError(f"{error.strerror}; check the name of the model file") from error
     except RecursionError as error:
