@@ -196,7 +196,8 @@ def add_location_options(parser: argparse._ActionsContainer) -> None:
         action="append",
         type=_plugin,
         metavar="FILE.py",
-        help="run this file, for the likelihoods of your own that it registers; may be repeated",
+        help="a Python file that registers likelihoods of your own, or the name of a Cobaya likelihood that "
+        "a stored result uses; may be repeated",
     )
 
 

@@ -27,6 +27,7 @@ from pipelines.hypothesis import Hypothesis, dynamics_of, resolve
 from pipelines.hypothesis.height import AmbiguousHeight
 from pipelines.hypothesis.modulations import ModulationLike, read_modulation
 from pipelines.inference import comparison, infer, runs
+from pipelines.likelihoods.names import select, stored_data
 from pipelines.posterior import Posterior
 from pipelines.results import Result, load, save
 from pipelines.results.old_formats import doubts, is_first_release, renewed
@@ -172,7 +173,7 @@ def repeat(
     }
     return evidence(
         hypothesis,
-        stored.data,
+        stored_data(stored.data),
         against=renewed(stored.reference.hypothesis) if stored.reference else None,
         likelihood=stored.identity["form"],
         data_dir=data_dir,
@@ -421,8 +422,8 @@ def main(argv: list[str] | None = None) -> None:
         "parallel": True,
     }
     if args.repeat:
-        _refuse_stored_options(parser, args)
         stored = load(args.repeat)
+        _refuse_stored_options(parser, args, stored)
         result = repeat(stored, output=args.output, **options)
         print(f"{result}\n\n{_difference(result, stored, args.repeat)}")
     else:
@@ -448,9 +449,12 @@ def _output(typed: str | None) -> Path:
     return path
 
 
-def _refuse_stored_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+def _refuse_stored_options(parser: argparse.ArgumentParser, args: argparse.Namespace, stored: Result) -> None:
     for name in STORED:
-        if getattr(args, name) != parser.get_default(name):
+        # Naming the stored data again is how the user allows a Cobaya likelihood to be imported.
+        if getattr(args, name) != parser.get_default(name) and not (
+            name == "data" and select(args.data).name == stored.data
+        ):
             raise PipelineError(
                 f"--repeat takes --{name.replace('_', '-')} from the file; drop one of the two"
             )

@@ -185,7 +185,7 @@ class Survey:
         if not self.hypothesis.predicts_amplitude and lowest < MEASURED_LOG_A < highest:
             return []
         distance = amplitude_distance(log_A)
-        if share := np.mean(distance <= AMPLITUDE_MISS):
+        if share := float(np.mean(distance <= AMPLITUDE_MISS)):
             near = f"within {AMPLITUDE_MISS:g} sigma of the measured value"
             return [f"A_s is {near} at {_percent(share)} of the viable points."]
         nearest = amplitude_miss(log_A[distance.argmin()])

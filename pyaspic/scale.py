@@ -154,10 +154,8 @@ def _response(potential: Node, fixed: Sequence[Node], point: Mapping[str, float]
                 conditions.extend(parts)
                 forms[node] = none
     # A sum such as 1 + c in front of one term corrects that term, and is no factor of its own.
-    terms = [
-        term for node in ordered([potential]) if node.op in _SUMS and "phi" in node.free for term in node.args
-    ]
-    for node in ordered(terms):
+    sums = [node for node in ordered([potential]) if node.op in _SUMS and "phi" in node.free]
+    for node in ordered(sums):
         if node.op in ("add", "sub") and "phi" not in node.free:
             conditions.append(form(node.args[0]) - form(node.args[1]))
     conditions.extend([form(node) for node in fixed])

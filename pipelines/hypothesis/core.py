@@ -105,6 +105,8 @@ class Hypothesis:
             given["logA"] = self.amplitude_prior
         self.other_priors = {name: prior for name, prior in given.items() if name not in self.priors}
         for name, prior in self.other_priors.items():
+            if name not in FOREIGN and name.lower() == (self.derived_scale or "").lower():
+                raise unknown_name("parameter", name, [self.derived_scale or ""])
             if prior.needs:
                 raise PipelineError(
                     f"the prior {name} = {prior} is a formula, which only the parameters of {label} "

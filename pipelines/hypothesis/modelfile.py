@@ -111,4 +111,4 @@ def read(path: Path) -> dict[str, Any]:
     if isinstance(entries.get("require"), str):
         entries["require"] = [entries["require"]]
     entries.pop("format_version", None)
-    return {"name": typed(path.stem), **entries}
+    return entries | {"name": entries.get("name") or typed(path.stem)}

@@ -79,10 +79,15 @@ def is_possible_ln_R_rad(ln_R_rad: np.ndarray, ln_rho_end: np.ndarray) -> np.nda
     return (ln_R_rad >= -span / 4) & (ln_R_rad <= span / 12)
 
 
+def leverage(w: np.ndarray) -> np.ndarray:
+    """Return d(ln R_rad)/d(ln rho_reh) for the mean equation of state `w`."""
+    return (1 - 3 * w) / (12 * (1 + w))
+
+
 def ln_R_rad(form: str, values: Mapping[str, np.ndarray], ln_rho_end: np.ndarray) -> np.ndarray:
     """Return the ln R_rad of a reheating that `values` give in the parameterisation `form`."""
     if form == "rhow":
-        return (1 - 3 * values["w"]) / (12 * (1 + values["w"])) * (values["ln_rho_reh"] - ln_rho_end)
+        return leverage(values["w"]) * (values["ln_rho_reh"] - ln_rho_end)
     return values["ln_R_rad"] if form == "rrad" else values["ln_R_reh"] - ln_rho_end / 4
 
 

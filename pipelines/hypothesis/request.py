@@ -85,7 +85,7 @@ def resolve(
     typed: dict[str, Any] = {
         key: part for key, part in zip(WITH_POTENTIAL, parts, strict=True) if part is not None
     }
-    if not _is_file(model):
+    if not (isinstance(model, Path) or _is_path(model)):
         hypothesis = _build(model, potential, x_end, priors, reheating, height, **typed)
     elif potential is not None or typed:
         raise PipelineError(f"a model file holds the {next(iter(typed), 'potential')}; change it there")
@@ -120,9 +120,9 @@ def is_saved(text: str) -> bool:
     return False
 
 
-def _is_file(model: object) -> bool:
+def _is_path(model: object) -> bool:
     if not isinstance(model, str) or is_name(model):
-        return isinstance(model, Path)
+        return False
     # What is neither a name nor a file is refused either way, in the words that suit its looks.
     return is_saved(model) or bool(Path(model).suffix) or len(Path(model).parts) > 1
 
@@ -131,7 +131,8 @@ def _from_file(
     path: Path, priors: Mapping[str, PriorLike], reheating: str | None, height: str | None
 ) -> Hypothesis:
     try:
-        entries = modelfile.read(path) | ({} if height is None else {"height": height})
+        entries = modelfile.read(path)
+        entries["height"] = entries.get("height") if height is None else height
         stated = _with_end(entries.pop("priors", {}), entries.get("x_end"))
         # The options may supply a prior that the file lacks; `with_priors` settles where the two differ.
         settled = {name.lower() for name in (*stated, *FORM_OF, "nstar")}

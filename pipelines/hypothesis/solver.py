@@ -119,7 +119,7 @@ class Solver:
         kept = (*_FIELDS, self.model.derived_parameter, "logA", "M4", "smooth", "has_feature", *drawn)
         result = {name: solved[name] for name in kept if name in solved}
         result |= energy_scales.inflation(solved, self.dynamics == EXACT)
-        shape = {**solved, **values, **self._unit}
+        shape: dict[str, Any] = {**solved, **values, **self._unit}
         result["delta_phi"] = self.model.excursion(
             solved["x_star"], solved["x_end"], **{name: shape[name] for name in self.model.all_parameters}
         )
@@ -136,8 +136,8 @@ class Solver:
             # pivot a little, and the needed height with it.
             history = {**values, "ln_rho_reh": self._density(values, solved["ln_rho_end"])}
             missing = reheating.ln_R_rad("rhow", history, solved["ln_rho_end"]) - solved["ln_R_rad"]
-            leverage = (1 - 3 * values["w"]) / (12 * (1 + values["w"]))
-            offset += (1 - solved["n_s"]) * missing / (1 + (0.25 - leverage) * (1 - solved["n_s"]))
+            tilt, response = 1 - solved["n_s"], 1 / 4 - reheating.leverage(values["w"])
+            offset += tilt * missing / (1 + response * tilt)
         # Where several heights give the measured A_s, the stated one is judged by its own amplitude.
         if (several := status == pyaspic.Status.SEVERAL_PIVOTS).any():
             outcome = np.zeros_like(status[several])
@@ -286,6 +286,7 @@ class Solver:
         amplitude = 1e-10 * np.exp(values["logA"])
         amplitude[status != 0] = np.nan  # the solver then spends nothing on points that have failed
         inputs: dict[str, Any] = {name: values[name] for name in names} | self._unit | more
+        out: pyaspic.Prediction
         if self.dynamics == EXACT:
             out = self.model.solve(P_star=amplitude, **inputs)
             further = {"smooth": np.where(out.status == 0, out.smooth, np.nan)}

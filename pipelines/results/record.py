@@ -227,9 +227,12 @@ class Record:
     def rebuild_joint(self, data_dir: str | Path | None = None, emulator: str | Path | None = None) -> Joint:
         """Return the likelihood of the run, or raise `PipelineError` if today's is not the same."""
         from pipelines.likelihoods import joint
+        from pipelines.likelihoods.names import stored_data
 
         emulator = emulator or self.settings.get("emulator")
-        rebuilt = joint(self.data, form=self.identity["form"], data_dir=data_dir, emulator=emulator)
+        rebuilt = joint(
+            stored_data(self.data), form=self.identity["form"], data_dir=data_dir, emulator=emulator
+        )
         if digest(rebuilt.identity) != digest(self.identity):
             raise PipelineError(
                 f"the result for {self.label} was made with another emulator or other data files than "

@@ -1,9 +1,14 @@
 """Each name, path, condition and option has one reading, or is refused."""
 
+import sys
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from pipelines import evidence, likelihoods, predict, rank
 from pipelines.hypothesis import resolve
+from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
 
 HILLTOP = 'potential = "1 - (phi/mu)^4"\nfield = "0:mu"\n{}\n[priors]\nmu = "uniform(10, 20)"\n'
@@ -91,3 +96,14 @@ def test_a_backslash_before_a_word_is_latex_between_any_quotes(tmp_path, quoted)
 def test_a_second_data_set_or_model_does_not_replace_the_first(words, mend, tmp_path):
     with pytest.raises(PipelineError, match=f"given twice.*{mend}"):
         evidence.main([*words.split(), "--output", str(tmp_path)])
+
+
+@pytest.mark.parametrize("use", [evidence.repeat, lambda result: result.rebuild()])
+def test_a_result_cannot_have_a_package_imported(use, tmp_path, monkeypatch):
+    pytest.importorskip("cobaya")
+    (tmp_path / "named_by_a_file.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    stored = load(Path(__file__).parents[1] / "evidence" / "fixtures" / "result-1.h5")
+    with pytest.raises(PipelineError) as refusal:
+        use(replace(stored, identity=stored.identity | {"data": "cobaya:named_by_a_file.Like"}))
+    assert sys.modules.pop("named_by_a_file", None) is None and "--plugin" in str(refusal.value)
