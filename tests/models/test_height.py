@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipelines import check, evidence, predict, rank
+from pipelines import evidence, predict
 from pipelines.hypothesis import from_definition, resolve
 from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
@@ -102,18 +102,16 @@ def test_a_factor_without_a_prior_does_not_undo_one_that_has_a_prior_unasked():
     assert outcome("half*M^2*phi^2", "M", height="fitted") == "fitted"
 
 
-def test_a_shape_whose_terms_can_rescale_it_is_not_taken_at_face_value(capsys):
-    words = ["--model", str(INFLECTION), "--prior", "xi=0.325479"]
-    with pytest.raises(PipelineError, match="inflection.toml has no key height.*--height fitted"):
-        predict.main(words)
-    predict.main([*words, "--height", "fitted"])
-    assert "0.9565" in (printed := capsys.readouterr().out) and "Height: fitted to A_s" in printed
+def test_a_shape_whose_terms_can_rescale_it_is_not_taken_at_face_value(run):
+    words = ["predict", "--model", INFLECTION, "--prior", "xi=0.325479"]
+    assert "inflection.toml has no key height" in run(*words)
+    assert "0.9565" in (printed := run(*words, "--height", "fitted")) and "Height: fitted to A_s" in printed
 
 
-def test_the_choice_reaches_the_evidence_and_is_stored(tmp_path):
-    with pytest.raises(PipelineError, match="with L in front"):
-        evidence.main([*EXPONENTIAL, "--output", str(tmp_path / "none.h5")])
-    evidence.main([*EXPONENTIAL, "--height", "stated", "--output", str(tmp_path / "stated.h5")])
+def test_the_choice_reaches_the_evidence_and_is_stored(run, tmp_path):
+    words = ["evidence", *EXPONENTIAL, "--output", tmp_path / "stated.h5"]
+    assert "with L in front" in run(*words)
+    run(*words, "--height", "stated")
     stated = load(tmp_path / "stated.h5")
     assert stated.hypothesis["height"] == "stated" and stated.is_bound and stated.log_bayes < -20
     assert evidence.repeat(stated).log_z == stated.log_z
@@ -129,11 +127,11 @@ def test_the_choice_survives_every_copy(height):
     assert resolve(model, modulation="1 + 0*k").height == height
 
 
-def test_a_model_file_has_a_key_which_the_option_replaces(tmp_path):
+def test_a_model_file_has_a_key_which_the_option_replaces(run, tmp_path):
     (path := tmp_path / "mine.toml").write_text(f'potential = "1e-10*{PLATEAU}"\nfield = "0:inf"\n')
     with pytest.raises(PipelineError, match='the reference .*mine.toml.*height = "fitted"'):
         evidence.evidence("HI", against=path)
-    rank.main(["--models", str(path), "--height", "stated", "--output", str(tmp_path / "rows"), "--quiet"])
+    run("rank", "--models", path, "--height", "stated", "--output", tmp_path / "rows")
     rows = [load(tmp_path / "rows" / f"{name}.h5").rebuild_hypothesis().height for name in ("mine", "HI")]
     assert rows == ["stated", "fitted"]
     path.write_text(f'height = "stated"\n{path.read_text()}')
@@ -164,7 +162,6 @@ def test_predict_calls_no_point_good_that_misses_the_amplitude():
     assert np.all(predict.predict("HI", priors={"logA": 3.5, "N_star": 55})["sigma"] == 4)
 
 
-def test_check_calls_no_prior_good_that_misses_the_amplitude(capsys):
-    check.main(["--model", "HI", "--prior", "M4=1e-8", "--no-figure"])
-    printed = capsys.readouterr().out
+def test_check_calls_no_prior_good_that_misses_the_amplitude(run):
+    printed = run("check", "--model", "HI", "--prior", "M4=1e-8", "--no-figure")
     assert "misses the amplitude" in printed and "covers every viable point" not in printed

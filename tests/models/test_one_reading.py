@@ -88,14 +88,13 @@ def test_a_backslash_before_a_word_is_latex_between_any_quotes(tmp_path, quoted)
 @pytest.mark.parametrize(
     ("words", "mend"),
     [
-        ("--model NI --data planck18 --data bk15", r"planck18\+bk15"),
+        ("--model NI --data planck18 --data bk15", "join them, as in planck18+bk15"),
         ("--model NI --model LI", "give one"),
         ("--model LCDM --modulation step --modulation bump", "give one"),
     ],
 )
-def test_a_second_data_set_or_model_does_not_replace_the_first(words, mend, tmp_path):
-    with pytest.raises(PipelineError, match=f"given twice.*{mend}"):
-        evidence.main([*words.split(), "--output", str(tmp_path)])
+def test_a_second_data_set_or_model_does_not_replace_the_first(words, mend, run):
+    assert mend in (printed := run("check", *words.split(), "--no-figure")) and "given twice" in printed
 
 
 @pytest.mark.parametrize("use", [evidence.repeat, lambda result: result.rebuild()])
