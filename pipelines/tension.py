@@ -4,8 +4,6 @@ import math
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-from anesthetic import Samples
-from anesthetic.tension import tension_stats
 
 from pipelines import command, mpi
 from pipelines.likelihoods.names import select
@@ -15,6 +13,7 @@ from pipelines.runtime.errors import PipelineError
 __all__ = ["Tension", "tension"]
 
 
+STATISTICS = ["logZ", "D_KL", "logL_P", "d_G"]  # as anesthetic names them
 DRAWS = 200
 SIGNIFICANT = 3  # errors by which the shared dimensionality must exceed zero
 
@@ -76,9 +75,13 @@ def tension(first: Result, second: Result, both: Result, *, seed: int = 0) -> Te
         Unless the runs share model, priors, likelihood form and emulator, and their data add up.
     """
     _check(first, second, both)
+    from anesthetic import Samples  # it takes over a second, which a refusal or --help need not wait for
+    from anesthetic.tension import tension_stats
+
     rng = np.random.default_rng(seed)
+    runs = [Samples(_statistics(result, rng), columns=STATISTICS) for result in (both, first, second)]
     with np.errstate(invalid="ignore"):
-        table = tension_stats(*(_statistics(result, rng) for result in (both, first, second))).drop_labels()
+        table = tension_stats(*runs).drop_labels()
 
         def measured(name: str) -> tuple[float, float]:
             values = table[name].to_numpy()
@@ -90,8 +93,8 @@ def tension(first: Result, second: Result, both: Result, *, seed: int = 0) -> Te
     return Tension(measured("logR"), measured("I"), measured("logS"), (shared, shared_err), p_value, sigma)
 
 
-def _statistics(result: Result, rng: np.random.Generator) -> Samples:
-    """Return the table that anesthetic takes: the run's own values, then rows that scatter as they would."""
+def _statistics(result: Result, rng: np.random.Generator) -> list[list[float]]:
+    """Return rows of `STATISTICS`: the run's own values, then one row for each bootstrap draw."""
     log_l, weight = result.posterior["log_l"], result.posterior["weight"]
     rows = []
     for draw in range(DRAWS + 1):
@@ -99,7 +102,7 @@ def _statistics(result: Result, rng: np.random.Generator) -> Samples:
         log_z = rng.normal(result.log_z, result.log_z_err) if draw else result.log_z
         mean = np.average(log_l, weights=drawn)
         rows.append([log_z, mean - log_z, mean, 2 * np.average((log_l - mean) ** 2, weights=drawn)])
-    return Samples(rows, columns=["logZ", "D_KL", "logL_P", "d_G"])
+    return rows
 
 
 def _check(first: Result, second: Result, both: Result) -> None:

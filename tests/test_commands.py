@@ -38,10 +38,12 @@ def test_a_misspelt_command_gets_the_nearest():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_help_is_that_of_the_module(name):
-    job = pyaspic(name, "--help")
-    module = subprocess.check_output([sys.executable, "-m", f"pipelines.{name}", "--help"], encoding="utf-8")
-    assert job.stdout == module and module.startswith(f"usage: pyaspic {name} ")
+def test_each_module_runs_and_gives_its_help_without_the_slowest_libraries(name):
+    command = [sys.executable, "-X", "importtime", "-m", f"pipelines.{name}", "--help"]
+    job = subprocess.run(command, capture_output=True, encoding="utf-8")
+    imported = set(re.findall(r"\| +(\w+)$", job.stderr, re.MULTILINE))
+    assert job.stdout.startswith(f"usage: pyaspic {name} ") and "Warning" not in job.stderr
+    assert "argparse" in imported and not imported & {"camb", "cobaya", "emcee", "keras", "pandas"}
 
 
 def test_accents_and_greek_in_an_ascii_locale(tmp_path):

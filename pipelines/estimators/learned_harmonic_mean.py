@@ -26,7 +26,7 @@ INTERPRETER = "PYASPIC_HARMONIC_PYTHON"
 BLOCKS = 20  # stretches of the held-out half, whose scatter gives the error
 MOST_POINTS = 8000  # in each half
 FEWEST_POINTS, FEWEST_FOR_EACH = 1000, 150  # in all, or for each of a few parameters
-EDGE_BAND, EDGE_WEIGHT = 0.02, 0.002  # an end is a wall if this part of the range holds this weight
+EDGE_BAND, EDGE_WEIGHT = 0.02, 0.002  # an end is a hard edge if this share of the range has this weight
 
 
 def harmonic_mean(source: Result | Sample, *, seed: int = 0, python: str | Path | None = None) -> Estimate:
@@ -97,21 +97,21 @@ def _work(interpreter: str, given: Path, answer: Path) -> None:
 
 
 def _standardised(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """Return the points and their log posterior in whitened coordinates that have no walls.
+    """Return the points and their log posterior in whitened coordinates without hard edges.
 
-    A flow would spill over a wall, and the lost mass would raise ln Z. So a coordinate whose
-    samples pile up at an end of their range is stretched to infinity there.
+    A flow would put mass beyond the edge of a prior, which would raise ln Z. So a coordinate
+    whose samples pile up at an end of their range is stretched to infinity there.
     """
     points, log_posterior = sample.points.copy(), sample.log_posterior.copy()
     weight = sample.weight / sample.weight.sum()
     for column in points.T:
         low, high = column.min(), column.max()
         band = EDGE_BAND * (high - low)
-        walls = (
+        edges = (
             np.array([weight[column < low + band].sum(), weight[column > high - band].sum()]) > EDGE_WEIGHT
         )
-        if walls.any():
-            below, above = np.where(walls, 1e-4, 0.5) * (high - low)
+        if edges.any():
+            below, above = np.where(edges, 1e-4, 0.5) * (high - low)
             width = high - low + below + above
             column[:] = normal_quantile((column - low + below) / width)
             log_posterior += np.log(width) + log_prior(column[:, None])
@@ -123,8 +123,8 @@ def _standardised(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
 def _interleaved(points: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Return an order of the whitened columns in which the most dependent pairs are one even and one odd.
 
-    The flow conditions even columns on odd ones and back. It cannot follow a bend between two even
-    columns, and what it spills there raises ln Z.
+    The flow conditions even columns on odd ones and back. It cannot follow a curved degeneracy between two
+    even columns, and the mass that it then puts outside the posterior raises ln Z.
     """
     count = points.shape[1]
     covariance = np.cov(np.hstack([points, np.abs(points)]), rowvar=False, aweights=weight)

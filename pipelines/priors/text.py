@@ -1,5 +1,6 @@
 """Reading priors from the text that a user types."""
 
+import functools
 import re
 from numbers import Real
 
@@ -110,6 +111,7 @@ def _distribution(kind: str, arguments: list[str], text: str) -> Prior:
     return Uniform(lo, hi) if kind == "uniform" else LogUniform(lo, hi)
 
 
+@functools.lru_cache(maxsize=1024)  # a ranking reads the same few texts for every row
 def parse_prior(text: str) -> Prior:
     """Read a prior such as ``uniform(0, 1)``, ``loguniform(2, 10^2.5)``, ``normal(1, 0.1)`` or ``1/3``.
 
