@@ -50,7 +50,7 @@ DESCRIPTIONS = [
     {"run.updated.yaml": "params:\n  ns:\n    prior: {min: 0, max: 2}\n  r: {prior: {min: 0, max: 3}}\n"},
     {
         "run.paramnames": "n_s n_s\nr r\n",
-        "log.param": "data.parameters['n_s'] = [1, 0, 2, 0.1, 1, 'cosmo']\n",
+        "log.param": "".join(f"data.parameters['{x}'] = [1, 0, 2, 0.1, 1, 'cosmo']\n" for x in ("n_s", "r")),
     },
 ]
 FOLDER = tempfile.TemporaryDirectory()

@@ -37,6 +37,7 @@ def outcome(path):
         ("k P_zeta r", (K, SCALAR, TENSOR / SCALAR)),
         ("k P_gw P_R", (K, TENSOR, SCALAR)),
         ("k ln(10^10 P_R) log10_r", (K, np.log(1e10 * SCALAR), np.log10(TENSOR / SCALAR))),
+        ("ln k log10 P_t ln P_s", (np.log(K), np.log10(TENSOR), np.log(SCALAR))),
         ("k 1e9*P_s P_t/1e-10", (K, 1e9 * SCALAR, 1e10 * TENSOR)),
         ("k(Mpc^-1) Delta^2_t(k) Delta_s^2(k)", (K, TENSOR, SCALAR)),
         (r"$k$ $\mathcal{P}_\mathrm{GW}$ $\mathcal{P}_\zeta(k)$", (K, TENSOR, SCALAR)),

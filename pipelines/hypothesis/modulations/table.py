@@ -278,8 +278,9 @@ def _check(path: Path, k: np.ndarray, values: np.ndarray) -> None:
     # A cubic spline through every other row errs 16 times as much as one through all.
     read_at, kept = grid.wavenumbers(), np.unique(np.r_[0 : len(k) : 2, len(k) - 1])
     whole, half = _spline(k, values)(read_at), _spline(k[kept], values[kept])(read_at)
-    error = np.sqrt(PowerLawFit(read_at).weight @ (whole - half) ** 2) / np.median(whole) / 16
-    if error > COARSE:
+    with np.errstate(all="ignore"):
+        error = np.sqrt(PowerLawFit(read_at).weight @ (whole - half) ** 2) / np.median(whole) / 16
+    if not error <= COARSE:
         raise PipelineError(
             f"the rows of {path} are too far apart to fix the spectrum between them (to about {error:.2%}); "
             "tabulate it more finely"
