@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.estimators.estimate import Sample
-from pipelines.likelihoods.user import chain as chains
-from pipelines.likelihoods.user.chain import BURN, Chains
+from pipelines.likelihoods.user.chain.reading import BURN, Chains, read
 from pipelines.runtime.errors import PipelineError
 
 # What each program writes in the second column. Others do not say.
@@ -28,7 +27,7 @@ def read_chains(root: str | Path, *, column: str | None = None, burn: float = BU
     burn
         The share of rows to drop from the start of each chain. The output of a nested sampler is kept whole.
     """
-    run = chains.read(root, burn)
+    run = read(root, burn)
     names = _sampled(run)
     meaning = _meaning(run, column)
     points = np.column_stack([run.columns[name] for name in names])
@@ -44,7 +43,7 @@ def read_chains(root: str | Path, *, column: str | None = None, burn: float = BU
 
 def _sampled(run: Chains) -> list[str]:
     description = run.description
-    if isinstance(external := description.info.get("prior"), dict) and external:
+    if description.writer == "Cobaya" and (external := description.joint_priors):
         raise PipelineError(
             f"the chains {run.root} have external priors ({', '.join(external)}), which Cobaya does not "
             "normalise, so they define no evidence; declare them as likelihoods if that is meant"

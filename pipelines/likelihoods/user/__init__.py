@@ -43,11 +43,14 @@ def spelling(word: str) -> str | None:
     kind, named = match[1].lower(), match[2].strip()
     if not named:
         raise PipelineError(f"{word} names no file; write {kind}:PATH")
-    if kind == "chain":
-        from pipelines.likelihoods.user.chain.files import root_of
+    try:
+        if kind == "chain":
+            from pipelines.likelihoods.user.chain import chain_spelling
 
-        return f"{kind}:{root_of(named).resolve()}"
-    return f"{kind}:{full_path(named)}"
+            return f"{kind}:{chain_spelling(named)}"
+        return f"{kind}:{Path(named).expanduser().resolve()}"
+    except (RuntimeError, OSError) as error:
+        raise PipelineError(f"{named} is not a path that can be read ({error}); correct it") from error
 
 
 def is_given(part: str) -> bool:
@@ -61,23 +64,15 @@ def given(part: str) -> Given:
         return FUNCTIONS[part]
     kind, _, path = part.partition(":")
     if kind == "chain":
-        from pipelines.likelihoods.user.chain.term import read_chain
+        from pipelines.likelihoods.user.chain import read_chain
 
-        return read_chain(Path(path))
+        return read_chain(path)
     if not names_file(path):
         raise PipelineError(f"there is no file {path}; correct the path after {kind}:")
     from pipelines.likelihoods.user.gaussian import read_gaussian
     from pipelines.likelihoods.user.mock import read_mock
 
     return (read_gaussian if kind == "gaussian" else read_mock)(Path(path))
-
-
-def full_path(named: str) -> Path:
-    """Return the absolute path that the user means."""
-    try:
-        return Path(named).expanduser().resolve()
-    except (RuntimeError, OSError) as error:
-        raise PipelineError(f"{named} is not a path ({error}); correct it") from error
 
 
 def names_file(text: str) -> bool:
@@ -88,9 +83,11 @@ def names_file(text: str) -> bool:
 
 
 def _exists(word: str) -> bool:
-    kind, _, path = (spelling(word) or "").partition(":")
-    if kind == "chain":
-        from pipelines.likelihoods.user.chain.files import _is_described
+    with contextlib.suppress(PipelineError, OSError):
+        kind, _, path = (spelling(word) or "").partition(":")
+        if kind != "chain":
+            return names_file(path)
+        from pipelines.likelihoods.user.chain import is_chain
 
-        return _is_described(Path(path))
-    return names_file(path)
+        return is_chain(path)
+    return False

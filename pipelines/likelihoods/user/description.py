@@ -1,16 +1,17 @@
-"""What a likelihood that the user gives must say about itself."""
+"""The description of a likelihood that the user gives: the parameters that it reads, and its sky."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from pipelines.likelihoods.term import Term
 from pipelines.runtime.errors import unknown_name
 
-#: The parameters that such a likelihood may read, and the other names that they go by.
+#: The parameters that such a likelihood may read, and their other names, as `plain_name` compares them.
 PARAMETERS = {
-    "n_s": ("ns",),
-    "alpha_s": ("alphas", "nrun", "n_run"),
-    "r": (),
+    "n_s": ("spectral index", "scalar spectral index"),
+    "alpha_s": ("nrun", "running", "dns/dlnk", "dn/dlnk", "scalar_nrun"),
+    "r": ("tensor-to-scalar ratio",),
     "logA": ("ln10^{10}a_s", "ln_a_s_1e10"),
     "tau": ("tau_reio",),
     "omega_b": ("ombh2", "omegabh2"),
@@ -59,10 +60,18 @@ class Given:
     fingerprint: Callable[[], str] | None = None
 
 
+def plain_name(spelling: str) -> str:
+    """Return a name or a LaTeX label in lower case, without its fonts, brackets, underscores and spaces."""
+    text = re.sub(r"\\(mathrm|mathit|textrm|text|rm|frac|left|right)(?![a-zA-Z])|\\[;!]", "", spelling)
+    return re.sub(r"[\s\\${}()_^,/]|(?<=[a-z])-(?=[a-z])", "", text.lower().replace("α", "alpha"))
+
+
 def parameter_called(name: str) -> str | None:
     """Return our name of a parameter that is spelt in any case, or as CAMB or CLASS do."""
-    spelt = name.strip().lower()
-    return next((ours for ours, others in PARAMETERS.items() if spelt in (ours.lower(), *others)), None)
+    return _OUR_NAMES.get(plain_name(name))
+
+
+_OUR_NAMES = {plain_name(name): ours for ours, others in PARAMETERS.items() for name in (ours, *others)}
 
 
 def sky_labels(named: str | Iterable[str]) -> tuple[str, ...]:

@@ -14,7 +14,13 @@ from pipelines.likelihoods.names import COBAYA, select
 from pipelines.likelihoods.registry import check_new
 from pipelines.likelihoods.term import Array, Columns, ParameterTerm, Term, Window
 from pipelines.likelihoods.user import FUNCTIONS
-from pipelines.likelihoods.user.description import PARAMETERS, Given, independence_note, sky_labels
+from pipelines.likelihoods.user.description import (
+    PARAMETERS,
+    Given,
+    independence_note,
+    parameter_called,
+    sky_labels,
+)
 from pipelines.priors import Prior, as_prior
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import digest
@@ -48,8 +54,10 @@ class FunctionTerm(Term):
         known = (*SPECTRA, *PARAMETERS, *priors)
         signature = inspect.signature(function).parameters
         for argument, each in signature.items():
-            if argument not in known and each.default is each.empty:
-                raise PipelineError(f"the likelihood {name}: {unknown_name('argument', argument, known)}")
+            # An argument with a default is left at it, unless it may be meant as one of ours.
+            may_be_ours = parameter_called(argument) or argument.lower() in SPECTRA
+            if argument not in known and (each.default is each.empty or may_be_ours):
+                raise PipelineError(f"the likelihood {name}: {_unknown_argument(argument, known)}")
         self._spectra = [output for output in SPECTRA if output in signature]
         self._inputs, self._length = tuple(each for each in PARAMETERS if each in signature), lmax + 1
         if unused := priors.keys() - signature.keys():
@@ -227,6 +235,12 @@ def run_plugin(path: str | Path) -> None:
         raise PipelineError(f"{path} failed: {_cause(error)}") from error
     if all(each is before.get(name) for name, each in FUNCTIONS.items()):
         raise PipelineError(f'{path} registers no likelihood; put @register_function("NAME") above yours')
+
+
+def _unknown_argument(argument: str, known: Iterable[str]) -> str:
+    if ours := parameter_called(argument):
+        return f"unknown argument {argument!r}; did you mean {ours}?"
+    return str(unknown_name("argument", argument, known))
 
 
 def _source(function: Callable[..., Any]) -> str:

@@ -17,6 +17,18 @@ from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import digest
 from pipelines.runtime.settings import Settings
 
+#: What each parameter is, and a range outside which its mean must be that of another quantity.
+DEFINITIONS = {
+    "n_s": ("the spectral index itself, near 0.97", 0.5, 1.5),
+    "alpha_s": ("dn_s/dln k", -0.5, 0.5),
+    "r": ("the tensor-to-scalar ratio itself", -0.5, 1.0),
+    "logA": ("ln(10^10 A_s), near 3.04", 2.0, 4.0),
+    "tau": ("the optical depth, near 0.055", 0.0, 1.0),
+    "omega_b": ("Omega_b h^2, near 0.022", 0.01, 0.04),
+    "omega_cdm": ("Omega_cdm h^2, near 0.12", 0.05, 0.2),
+    "theta_star": ("100 theta*, near 1.04", 0.9, 1.2),
+}
+
 
 def read_gaussian(path: Path) -> Given:
     """Read the tables ``[mean]``, ``[sigma]`` and ``[correlation]``, and the keys `title` and `sky`."""
@@ -27,6 +39,10 @@ def read_gaussian(path: Path) -> Given:
     if min(sigma.values()) <= 0:
         raise PipelineError(f"{path} has a sigma that is not positive; give standard deviations")
     names = [name for name in PARAMETERS if name in mean]
+    for name in names:
+        meaning, low, high = DEFINITIONS[name]
+        if not low <= mean[name] <= high:
+            raise PipelineError(f"{path} has {name} = {mean[name]:g}; give {meaning}")
     correlation = _correlation(file.table("correlation"), names)
     try:
         whitener = np.linalg.inv(np.linalg.cholesky(correlation)) / [sigma[name] for name in names]

@@ -1,21 +1,17 @@
-"""The rows of a run's chains, by column and without their burn-in."""
+"""The rows that Cobaya, GetDist, CosmoMC, MontePython, PolyChord or MultiNest saved, by column."""
 
-import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from pipelines.likelihoods.user.chain.description import Description, describe
-from pipelines.likelihoods.user.chain.files import chain_files, root_of
-from pipelines.runtime.columns import is_faulty_row
+from pipelines.likelihoods.user.chain.run import Description, find_run, root_of
+from pipelines.likelihoods.user.description import plain_name
 from pipelines.runtime.errors import PipelineError
-from pipelines.runtime.text import read_text
+from pipelines.runtime.table import read_numbers
 
 BURN = 0.3
 MAX_BYTES = 2_000_000_000
-# A comma parts two cells or is a decimal mark. At most one reading gives as many columns as are named.
-READINGS = tuple(str.maketrans(';|",\N{MINUS SIGN}', f"   {comma}-") for comma in " .")
 
 
 @dataclass(frozen=True)
@@ -53,12 +49,7 @@ def read(named: str | Path, burn: float = BURN) -> Chains:
     if not 0 <= burn < 1:
         raise PipelineError(f"the burn-in is {burn:g}; give a share of the rows, from 0 to below 1")
     root = root_of(named)
-    description = describe(root)
-    files = chain_files(root, description is not None and description.writer in ("PolyChord", "MultiNest"))
-    if description is None:
-        raise PipelineError(
-            f"neither {root}.paramnames nor {root}.updated.yaml exists; put it beside the chains"
-        )
+    description, files = find_run(root)
     if description.temperature != 1:
         raise PipelineError(
             f"the chains {root} were run at the temperature {description.temperature:g}; cool them with "
@@ -70,7 +61,7 @@ def read(named: str | Path, burn: float = BURN) -> Chains:
     for path, header in zip(files, headers, strict=True):
         if header != headers[0]:
             raise PipelineError(f"{path} and {files[0]} differ in their columns; keep the files of one run")
-    kept = [_settled(table, description.nested, burn) for table in tables]
+    kept = [_without_burn_in(table, description.nested, burn) for table in _without_copies(tables)]
     rows, chain = np.concatenate(kept), np.repeat(range(len(kept)), list(map(len, kept)))
     if not np.isfinite(rows[:, :2]).all() or (rows[:, 0] < 0).any() or not rows[:, 0].any():
         raise PipelineError(
@@ -83,54 +74,79 @@ def read(named: str | Path, burn: float = BURN) -> Chains:
 
 
 def _table(path: Path, description: Description) -> tuple[list[str], np.ndarray]:
-    """Return the names of the columns after the first two, and the rows below any title or header."""
-    lines = [line for line in read_text(path).splitlines() if line.strip(' \t,;|"')]
-    start = next((index for index, line in enumerate(lines) if _is_numbers(line)), None)
-    if start is None:
-        raise PipelineError(f"{path} is empty or not a table of numbers; mend or remove it")
-    if (
-        start
-        and not lines[start - 1].lstrip().startswith("#")
-        and is_faulty_row(*lines[start - 1 : start + 1])
-    ):
-        start -= 1
-    headers = [line.translate(READINGS[0]).replace("#", " ").split() for line in lines[:start]]
-    header = next((words[2:] for words in headers if words and words[0].lower() == "weight"), None)
-    names = description.names
-    if description.writer == "Cobaya":
-        if header is None or not set(description.sampled or ()) <= set(header):
-            raise PipelineError(
-                f"the YAML file does not describe {path}; give the files as Cobaya wrote them"
-            )
-        names = header
-    elif header and sorted(header) == sorted(names):
-        names = header
-    widths = []
-    for reading in READINGS:
-        with contextlib.suppress(ValueError):
-            rows = np.loadtxt((line.translate(reading) for line in lines[start:]), ndmin=2)
-            if rows.shape[1] == len(names) + 2:
-                return names, rows
-            widths.append(rows.shape[1])
-    if not widths:
-        raise PipelineError(f"{path} is cut short or has a row that is not all numbers; mend or remove it")
-    raise PipelineError(
-        f"{path} has {widths[0]} columns where {len(names) + 2} are named; check that it belongs here"
-    )
-
-
-def _is_numbers(line: str) -> bool:
+    """Return the parameters' names, and the rows with the weight and the logarithm in front of them."""
     try:
-        return len([float(word) for word in line.partition("#")[0].translate(READINGS[0]).split()]) > 2
-    except ValueError:
-        return False
+        table = read_numbers(path, MAX_BYTES)
+    except PipelineError as error:
+        raise PipelineError(f"a chain is cut short or is not all numbers: {error}") from error
+    width, is_cobaya = table.rows.shape[1], description.writer == "Cobaya"
+    expected = (description.sampled or []) if is_cobaya else description.names
+    if not is_cobaya and width != len(expected) + 2:
+        raise PipelineError(
+            f"{path} has {width} columns where {len(expected) + 2} are named; check that it belongs here"
+        )
+    known = {"weight", *map(plain_name, expected)}
+    headers = {tuple(names) for names in table.headers if known.intersection(map(plain_name, names))}
+    if not headers and not is_cobaya:
+        return expected, table.rows
+    readings = [found for header in headers if (found := _columns(list(header), expected, is_cobaya))]
+    if len(readings) != 1:
+        source = "the YAML file" if is_cobaya else "the file .paramnames"
+        raise PipelineError(
+            f"{source} does not describe {path}, whose one header must be weight, minuslogpost and the "
+            f"parameters, with {', '.join(expected[:12])} among them; give the files as they were written"
+        )
+    names, order = readings[0]
+    return names, table.rows[:, order]
 
 
-def _settled(rows: np.ndarray, nested: bool | None, burn: float) -> np.ndarray:
+def _columns(header: list[str], expected: list[str], is_cobaya: bool) -> tuple[list[str], list[int]] | None:
+    """Return the parameters in a header, and the places of weight, logarithm and those; None if in doubt."""
+    header = [name.removesuffix("*") for name in header]
+
+    def place(name: str) -> int | None:
+        places = [index for index, cell in enumerate(header) if cell == name]
+        places = places or [
+            index for index, cell in enumerate(header) if plain_name(cell) == plain_name(name)
+        ]
+        return places[0] if len(places) == 1 else None
+
+    named = {index: name for name in expected if (index := place(name)) is not None}
+    rest = [index for index in range(len(header)) if index not in named]
+    weight, logarithm = place("weight"), place("minuslogpost")
+    if weight is None and rest[:2] == [0, 1]:  # the customary place, under any name
+        weight = 0
+    if len(named) < len(expected) or weight not in rest or len(rest) < 2:
+        return None
+    rest.remove(weight)
+    if logarithm not in rest:
+        if is_cobaya and rest[0] != 1:
+            return None
+        logarithm = rest[0]
+    rest.remove(logarithm)
+    names = [*named.values(), *(header[index] for index in rest)]
+    return (names, [weight, logarithm, *named, *rest]) if len(set(names)) == len(names) else None
+
+
+def _without_copies(tables: tuple[np.ndarray, ...]) -> list[np.ndarray]:
+    """Drop each chain that another begins with. MontePython copies a chain when it restarts from it."""
+    return [
+        table
+        for index, table in enumerate(tables)
+        if not any(
+            (len(other), place) > (len(table), index)
+            and np.array_equal(other[0], table[0])
+            and np.array_equal(other[: len(table)], table)
+            for place, other in enumerate(tables)
+        )
+    ]
+
+
+def _without_burn_in(rows: np.ndarray, nested: bool | None, burn: float) -> np.ndarray:
     """Drop the burn-in of a Markov chain. Rows in order of likelihood have none, and are shuffled."""
     turns = np.sign(np.diff(rows[:, 1]))
     in_order = abs(turns.sum()) > 0.9 * np.abs(turns).sum()
     if nested is None and len(rows) > 2 and (rows[:, 0] % 1).any():
-        # A normal prior jumbles neighbouring rows of a nested run, but keeps its trend.
+        # A normal prior reorders neighbouring rows of a nested run, but keeps its trend.
         nested = abs(np.corrcoef(rows[:, 1].argsort().argsort(), np.arange(len(rows)))[0, 1]) > 0.5
     return np.random.default_rng(0).permutation(rows) if nested or in_order else rows[int(burn * len(rows)) :]

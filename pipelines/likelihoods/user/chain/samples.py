@@ -1,13 +1,13 @@
-"""Samples of the likelihood of (r, n_s, alpha_s) from a chain, if it is fit to give them."""
+"""Samples of the likelihood of (r, n_s, alpha_s) from a chain, with checks of convergence and truncation."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from pipelines.likelihoods.user.chain import BURN, Chains, read
-from pipelines.likelihoods.user.chain.columns import find_columns, pivots, to_our_pivot
-from pipelines.likelihoods.user.chain.prior import log_prior
+from pipelines.likelihoods.user.chain.parameters import Choices, Reading, log_prior, to_our_pivot, understand
+from pipelines.likelihoods.user.chain.reading import BURN, Chains, read
+from pipelines.likelihoods.user.chain.run import has_several_dates
 from pipelines.runtime.errors import PipelineError
 
 FEWEST_SAMPLES = 500
@@ -20,7 +20,7 @@ EDGE_WIDTH, EDGE_SHARE, EDGE_SAMPLES = 0.25, 0.004, 12
 #: The samples reach r = 0 if they come within so many standard deviations of it.
 AT_ZERO = 0.1
 #: No sample of a whole chain lies so many interquartile ranges from its median.
-STRAY = 25.0
+OUTLIER = 25.0
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Samples:
         Sums to 1.
     correlation
         How many rows count as one independent row.
-    pivots
-        The k at which the chain defined n_s and r.
+    reading
+        The columns that they come from, and the pivots of those.
     reweighted
         Whether its prior was other than flat.
     """
@@ -43,8 +43,13 @@ class Samples:
     points: np.ndarray
     weight: np.ndarray
     correlation: float
-    pivots: tuple[float, float]
+    reading: Reading
     reweighted: bool
+
+    @property
+    def pivots(self) -> tuple[float, float]:
+        """The k at which the chain defined n_s and r."""
+        return self.reading.pivots["n_s"][0], self.reading.pivots["r"][0]
 
     @property
     def effective(self) -> float:
@@ -62,7 +67,7 @@ class Samples:
         return bool(self.points[0].min() < AT_ZERO * self.sigma[0])
 
 
-def read_samples(root: Path) -> Samples:
+def read_samples(root: Path, choices: Choices | None = None) -> Samples:
     """Read a chain, drop its burn-in, divide out its prior and move it to our pivot.
 
     Raises
@@ -73,15 +78,15 @@ def read_samples(root: Path) -> Samples:
     chains = read(root, burn=0.0)
     if len(chains.weight) < FEWEST_SAMPLES:
         raise _too_short(root, f"{len(chains.weight)} rows")
-    columns = find_columns(chains)
+    reading = understand(chains, choices or Choices())
+    columns, scales = reading.columns, (reading.pivots[name][0] for name in ("n_s", "r"))
     _check_values(chains, columns)
-    scales = pivots(chains, columns)
     x, jacobian = to_our_pivot({ours: chains.columns[name] for ours, name in columns.items()}, *scales)
     points, prior = np.array(list(x.values())), log_prior(chains, columns.values())
 
-    rows = _settled_rows(chains, 0.0)
+    rows = _after_burn_in(chains, 0.0)
     if (spread := _gelman_rubin(chains, points, rows)) > SETTLED:
-        later = _settled_rows(chains, BURN)
+        later = _after_burn_in(chains, BURN)
         if (later_spread := _gelman_rubin(chains, points, later)) < spread / 2 or spread > UNCONVERGED:
             rows, spread = later, later_spread
     if not spread <= UNCONVERGED:
@@ -89,7 +94,7 @@ def read_samples(root: Path) -> Samples:
             f"the chain {root} has not converged: R - 1 = {spread:.2g} in {', '.join(x)}, where "
             f"{UNCONVERGED} is the most that is accepted; run it for longer"
         )
-    _check_strays(chains, columns, rows)
+    _check_outliers(chains, columns, rows)
     rows = rows[points[0, rows] >= 0]  # no model has the r < 0 that some chains allow
     if len(rows) < FEWEST_SAMPLES:
         raise _too_short(root, f"{len(rows)} rows after its burn-in")
@@ -98,7 +103,7 @@ def read_samples(root: Path) -> Samples:
         (chains.weight * jacobian)[rows] * np.exp(prior[rows].min() - prior[rows]),
     )
     weight /= weight.sum()
-    samples = Samples(list(x), points, weight, _correlation(points, weight), scales, bool(np.ptp(prior)))
+    samples = Samples(list(x), points, weight, _correlation(points, weight), reading, bool(np.ptp(prior)))
     if samples.effective < FEWEST_SAMPLES:
         after = " once its prior is divided out" if samples.reweighted else ""
         raise _too_short(root, f"about {samples.effective:.0f} independent samples{after}")
@@ -107,9 +112,10 @@ def read_samples(root: Path) -> Samples:
 
 
 def _too_short(root: Path, has: str) -> PipelineError:
+    whole = f"the folder {root.parent}" if has_several_dates(root.parent) else "all of its files"
     return PipelineError(
         f"the chain {root} is too short: it has {has}, and needs {FEWEST_SAMPLES} independent samples; "
-        "give all of its files, or run it for longer"
+        f"give {whole}, or run it for longer"
     )
 
 
@@ -121,20 +127,20 @@ def _check_values(chains: Chains, columns: dict[str, str]) -> None:
             raise _damaged(chains, f"{name} = {wrong[0]:g}, which is outside its prior")
 
 
-def _check_strays(chains: Chains, columns: dict[str, str], rows: np.ndarray) -> None:
-    """Refuse a last number that lost its exponent. r may stray, since a prior in ln r gives it a tail."""
+def _check_outliers(chains: Chains, columns: dict[str, str], rows: np.ndarray) -> None:
+    """Refuse a last number that lost its exponent. r is exempt, as a prior in ln r gives it a tail."""
     for name in (name for ours, name in columns.items() if ours != "r"):
         x = chains.columns[name][rows[chains.weight[rows] > 0.01 * chains.weight.mean()]]
         low, median, high = np.percentile(x, [25, 50, 75])
-        if (stray := x[np.abs(x - median) > STRAY * (high - low)]).size:
-            raise _damaged(chains, f"{name} = {stray[0]:g}, far from all its other samples")
+        if (outliers := x[np.abs(x - median) > OUTLIER * (high - low)]).size:
+            raise _damaged(chains, f"{name} = {outliers[0]:g}, far from all its other samples")
 
 
 def _damaged(chains: Chains, value: str) -> PipelineError:
     return PipelineError(f"the chain {chains.root} has {value}: it is cut short or damaged; copy it again")
 
 
-def _settled_rows(chains: Chains, share: float) -> np.ndarray:
+def _after_burn_in(chains: Chains, share: float) -> np.ndarray:
     """Return the rows of each file after the first `share`, and from its first typical fit on."""
     kept = []
     for number in np.unique(chains.chain):
