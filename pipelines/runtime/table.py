@@ -105,7 +105,8 @@ def read_records(
     lines = _lines(path, MAX_BYTES)
     start, separator = _find_header(path, lines, columns)
     reader = csv.reader((f"{line}\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True)
-    header, records = _keys(next(reader)), {}
+    header = _keys(next(reader))
+    records: dict[int, dict[str, Any]] = {}
     try:
         for row in reader:
             cells = [_unescaped(cell.strip()) for cell in row]
