@@ -16,8 +16,8 @@ PARSERS += ["pipelines.hypothesis.modulations.table", "pipelines.likelihoods.use
 
 with atheris.instrument_imports(include=PARSERS):
     from pipelines.hypothesis.modulations.table import read_table
-    from pipelines.likelihoods.user import chain
-    from pipelines.likelihoods.user.chain.columns import find_columns
+    from pipelines.likelihoods.user.chain.parameters import Choices, log_prior, split_choices, understand
+    from pipelines.likelihoods.user.chain.reading import read
     from pipelines.priors import parse_assignment, parse_prior
     from pipelines.runtime.errors import PipelineError
     from pyaspic import InputError
@@ -114,7 +114,10 @@ def chains(data: bytes) -> None:
         is_spoilt = index == which % len(files)
         (folder / name).write_text(spoilt(text, place, data[3:]) if is_spoilt else text, "utf-8")
     with contextlib.suppress(PipelineError):
-        find_columns(chain.read(folder / "run"))
+        run = read(folder / "run")
+        log_prior(run, understand(run, Choices()).columns.values())
+    with contextlib.suppress(PipelineError):
+        split_choices(f"run{{{spelt(data[3:], FILE_WORDS)}}}")
 
 
 if __name__ == "__main__":
