@@ -3,13 +3,15 @@
 import graphlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import pyaspic
-from emulator.response.grid import K_RANGE
+from emulator.response.grid import K_RANGE, STANDARD
+from emulator.response.resolution import wavenumbers_for
 from pipelines.hypothesis import energy_scales, reheating
 from pipelines.hypothesis.action import FOREIGN, RESERVED, SolvedAction
 from pipelines.hypothesis.height import FITTED, STATED, by_rule, is_typed, stored_height
@@ -30,6 +32,8 @@ _COMMON = (*PRIMORDIAL, *reheating.FORM_OF, "x_end", "M4", "min_efolds")
 PriorLike = Prior | str | float
 _COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 _SIGNS = str.maketrans({"\N{LESS-THAN OR EQUAL TO}": "<=", "\N{GREATER-THAN OR EQUAL TO}": ">="})
+#: The draws from the prior that decide on which grid of k a modulation is read.
+GRID_PROBES = 256
 
 
 class Hypothesis:
@@ -331,6 +335,15 @@ class Hypothesis:
     def probes(self, count: int = 32) -> Columns:
         """Return what `evaluate` gives at some points of the prior, which are always the same."""
         return self.evaluate(np.random.default_rng(0).random((count, self.dimension)))
+
+    @cached_property
+    def wavenumbers(self) -> np.ndarray:
+        """The k at which the CMB reads a sharp spectrum: more, if the modulation's prior needs them."""
+        if (modulation := self.modulation) is None:
+            return STANDARD.wavenumbers
+        values = self.probes(GRID_PROBES)
+        viable = {name: x[values["status"] == 0] for name, x in values.items()}
+        return wavenumbers_for(lambda k: modulation.factor(viable, k))
 
 
 class Condition:

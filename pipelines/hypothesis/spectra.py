@@ -58,7 +58,7 @@ class Spectra:
     shape
         n_s, alpha_s and r of each point: its own if it is smooth, and else the nearest power law's.
     slow, sharp
-        The factors on the power law of `shape` and logA, at `grid.SLOW_K` and at `grid.wavenumbers`. They
+        The factors on the power law of `shape` and logA, at `grid.SLOW_K` and on a `grid.Grid`. They
         hold the difference between P_zeta at the pivot, which is logA, and that power law's amplitude.
     unsolved
         Where the mode equations failed, so that the local power law stands in.
@@ -77,21 +77,22 @@ def is_power_law(hypothesis: Hypothesis, values: Columns) -> bool:
 
 def decompose(hypothesis: Hypothesis, values: Columns, ranges: Ranges, **options: Any) -> Spectra:
     """Return the spectra of viable points, with any modulation. The arguments are those of `of_potential`."""
-    spectra = of_potential(hypothesis.modes, values, ranges, **options)
+    k = hypothesis.wavenumbers
+    spectra = of_potential(hypothesis.modes, values, ranges, k=k, **options)
     if hypothesis.modulation is None:
         return spectra
     factors = densely(spectra)
     with np.errstate(all="ignore"):
-        factors.scalar[:] *= hypothesis.modulation.factor(values, grid.wavenumbers())
-    if (tensor := hypothesis.modulation.tensor_factor(grid.wavenumbers())) is not None:
+        factors.scalar[:] *= hypothesis.modulation.factor(values, k)
+    if (tensor := hypothesis.modulation.tensor_factor(k)) is not None:
         own = np.ones_like(factors.scalar) if factors.tensor is None else factors.tensor
         factors = factors._replace(tensor=own * tensor)
     return replace(spectra, slow=spectra.slow.some(np.arange(0)), sharp=factors)
 
 
 def densely(spectra: Spectra) -> Factors:
-    """Return the factors of every point at `grid.wavenumbers`. The tensors have None if all theirs are 1."""
-    k, slow, sharp = grid.wavenumbers(), spectra.slow, spectra.sharp
+    """Return the factors of every point on the sharp grid. The tensors have None if all theirs are 1."""
+    k, slow, sharp = grid.of(spectra.sharp.scalar).wavenumbers, spectra.slow, spectra.sharp
     rows, scalar = np.arange(len(spectra.unsolved)), np.ones((len(spectra.unsolved), len(k)), np.float32)
     scalar[sharp.rows] = sharp.scalar
     if not len(slow.rows) and (sharp.tensor is None or not len(sharp.rows)):
@@ -107,6 +108,7 @@ def of_potential(
     values: Columns,
     ranges: Ranges,
     *,
+    k: np.ndarray = grid.STANDARD.wavenumbers,
     tolerance: float = TOLERANCE,
     features_only: bool = False,
     expect_sharp: bool = False,
@@ -119,6 +121,8 @@ def of_potential(
     ----------
     modes
         `Hypothesis.modes`.
+    k
+        The wavenumbers of the grid on which sharp spectra are solved.
     features_only
         Whether to leave a point without a feature at its local power law, which is a fair first guess.
     expect_sharp
@@ -131,7 +135,7 @@ def of_potential(
     wanted = featured | (rough & (not features_only) & (_excess(shape, ranges) <= 0))
     dense, unsolved = featured & expect_sharp, np.zeros(count, bool)
     if not wanted.any():
-        none = (np.empty((0, len(k))) for k in (grid.SLOW_K, grid.wavenumbers()))
+        none = (np.empty((0, len(each))) for each in (grid.SLOW_K, k))
         slow, sharp = (Factors(np.arange(0), empty, empty) for empty in none)
         return Spectra(shape, slow, sharp, unsolved)
 
@@ -148,18 +152,19 @@ def of_potential(
     is_slow = _is_slow(slow, leftover, nearest, values)
     scatter = np.sqrt(leftover**2 @ fit_at(len(grid.SLOW_K)).weight)
     dense[slow.rows] = ~is_slow & (_excess(nearest, ranges) <= 2 * scatter)
-    sharp, _ = solved(np.flatnonzero(dense), grid.wavenumbers())
+    sharp, _ = solved(np.flatnonzero(dense), k)
     return Spectra(shape, slow.some(is_slow), sharp, unsolved)
 
 
 @functools.cache
 def fit_at(count: int) -> PowerLawFit:
-    """Return the fit on `grid.SLOW_K` or on `grid.wavenumbers`, whichever has `count` points."""
-    return PowerLawFit(grid.SLOW_K if count == len(grid.SLOW_K) else grid.wavenumbers())
+    """Return the fit on `grid.SLOW_K` or on a `grid.Grid`, whichever has `count` points."""
+    return PowerLawFit(grid.SLOW_K if count == len(grid.SLOW_K) else grid.with_length(count).wavenumbers)
 
 
 def split_factor(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return `PowerLawFit.split` of the logarithm of modulations at `grid.wavenumbers`."""
+    """Return `PowerLawFit.split` of the logarithm of modulations, on the standard grid."""
+    factor = grid.coarsened(factor)
     return fit_at(factor.shape[1]).split(np.log(factor.astype(np.float32).clip(*LINEAR_RANGE)))
 
 

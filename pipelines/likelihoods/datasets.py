@@ -32,10 +32,10 @@ LAMBDA = "https://lambda.gsfc.nasa.gov/data/suborbital"
 ACT_LENSING_PAPERS = ("act_dr6_lensing_spectrum", "act_dr6_lensing_map", "candl")
 SPT_WINDOWS = StandIn(
     "SPT's windows",
-    "SPT-3G D1 is read in flat bins, which stand in for its released windows; the error allows for that.",
+    "SPT-3G D1 is read in bins whose edges are fitted to its released windows; the error allows for that.",
     f"{SPT_FOLDER}/windows",
     tolerance=8.0,
-    trials=("spt3g-d1-moved", "spt3g-d1-blurred"),
+    trials=("spt3g-d1-moved",),
 )
 PLANCK_BINS = StandIn(
     "Planck's lensing bins",
@@ -125,7 +125,7 @@ register(
         "ef4eeacd5a076578d5a4a15c6155dee1842442a8.tar.gz",
         SPT_FOLDER,
         "SPT3G_D1_TnE_lite_bdp.txt",
-        164.07447,
+        164.02023,
         ("spt3g_d1", "candl"),
         sky=("SPT's field",),
         emulator="act",
@@ -134,12 +134,16 @@ register(
         phrase="the foreground-marginalised SPT-3G D1 TT, TE and EE spectra",
     ),
 )
-for _change, _chi2 in (("moved", 165.17211), ("blurred", 164.06530)):
-    _read = _reader(f"released.spt:read_spt_{_change}")
-    register(
-        f"spt3g-d1-{_change}",
-        replace(DATASETS["spt3g-d1"], read=_read, chi2=_chi2, cut_from="spt3g-d1", stand_in=None),
-    )
+register(
+    "spt3g-d1-moved",
+    replace(
+        DATASETS["spt3g-d1"],
+        read=_reader("released.spt:read_spt_moved"),
+        chi2=164.16759,
+        cut_from="spt3g-d1",
+        stand_in=None,
+    ),
+)
 register(
     "planck18-lowt",
     DataSet(

@@ -95,6 +95,12 @@ def compact_factor(part: str, emulator: Emulator, command: str) -> Factor:
             f"{name} has no compact form for the emulator {emulator.name!r} (digest {emulator.digest[:8]}); "
             f"derive it from the released files with: {command}"
         )
+    dataset = DATASETS[part]
+    if dataset.stand_in and not set(entry.notes) <= {*dataset.notes, dataset.stand_in.note}:
+        raise PipelineError(
+            f"your compact {public_name(part)} rests on another stand-in for {dataset.stand_in.label} than "
+            f"this release's; derive it again with: {command}"
+        )
     if isinstance(entry.form, ReducedBandpowers):
         return Factor(part, entry.form, entry.digest, entry.data_digest, entry.notes)
     projected = Projected(entry.form, emulator, np.float32)

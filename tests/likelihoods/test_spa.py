@@ -32,14 +32,49 @@ def power_law():
     return evidence("PHENO", "spa+bk18-r", priors=POWER_LAW, against=None)
 
 
+def write_windows(root, window_of, scale=1):
+    (root / SPT_WINDOWS.released).mkdir()
+    for output in spt.BINS:
+        window = window_of(output) * scale
+        path = root / SPT_WINDOWS.released / f"{output.upper()}_lxl_window_functions.txt"
+        np.savetxt(path, np.c_[np.arange(window.shape[1]), window.T][2:], fmt="%g")
+
+
 def points_of(result, like):
     return {name: result.posterior[name] for name in (*like.emulator.inputs, *like.priors)}
 
 
-def test_spt_equals_candl_with_flat_bins(reference, data_dir):
+def test_spt_equals_candl_given_the_same_windows(reference, copy_of):
+    root = copy_of(SPT_FOLDER)
+    write_windows(root, lambda output: (np.arange(4050) - 400) // 50 == np.c_[: spt.BINS[output]], 1 / 50)
     spectra, nuisance, expected = reference("spt3g_d1_lite_tophat")
-    found = load("spt3g-d1", data_dir).loglike(spectra, **nuisance)
+    found = load("spt3g-d1", root).loglike(spectra, **nuisance)
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6)
+
+
+def test_spts_bins_have_the_edges_of_the_released_windows(data_dir):
+    if not (path := data_dir / "spt_window_edges/edge_samples.txt").is_file():
+        pytest.skip("needs the weights that were read from SPT's windows")
+    (term,) = load("spt3g-d1", data_dir).terms
+    for spectrum, ell, weight in np.loadtxt(path):
+        window = term.bands[int(spectrum)].window[round(ell / 50) - 9]
+        # The term's windows hold the aberration, which moves an edge by 0.0004826 l.
+        found = np.interp(ell * (1 + spt.ABERRATION), np.arange(len(window)), window)
+        assert found == pytest.approx(weight, abs=1e-4)
+
+
+def test_spt_meets_the_test_value_of_its_release(data_dir):
+    if not (path := data_dir / "spt_candl_data/tests/SPT3G_D1_TnE_test_spec.txt").is_file():
+        pytest.skip("needs the folder tests of spt_candl_data")
+    spectra = dict(zip(("tt", "te", "ee"), np.pad(np.loadtxt(path).T[1:4], ((0, 0), (2, 0))), strict=True))
+    log_prior = -((0.003 / 0.006) ** 2 + (0.001 / 0.0036) ** 2) / 2
+    found = load("spt3g-d1", data_dir).loglike(spectra, Tcal=1.001, Ecal=0.999)
+    assert found + log_prior == pytest.approx(-83.209, abs=0.04)
+
+
+def test_spts_windows_add_little_to_the_error_of_a_bayes_factor():
+    """Flat bins left 0.14."""
+    assert 0 < evidence("LI", "spa+bk18-r").log_bayes_errors["SPT's windows"] < 0.05
 
 
 @pytest.mark.parametrize(
@@ -93,10 +128,10 @@ def test_a_trial_measures_the_change_of_ln_z(power_law, data_dir):
     points, weight = points_of(power_law, like), power_law.posterior["weight"]
     spectra = like.spectra({name: x[:600] for name, x in points.items()})
     gains = {name: points[name][:600] for name in ("Tcal", "Ecal")}
-    moved, flat = (read(source).loglike(spectra, gains) for read in (spt.read_spt_moved, spt.read_spt))
-    expected = np.log(np.average(np.exp(moved - flat), weights=weight[:600]))
-    assert abs(expected) > 0.1
-    assert like.systematics(points, weight)["SPT's windows"][0] == pytest.approx(expected, abs=0.04)
+    moved, fitted = (read(source).loglike(spectra, gains) for read in (spt.read_spt_moved, spt.read_spt))
+    expected = np.log(np.average(np.exp(moved - fitted), weights=weight[:600]))
+    assert abs(expected) > 0.025
+    assert like.systematics(points, weight)["SPT's windows"][0] == pytest.approx(expected, abs=0.01)
 
 
 def test_a_modulation_is_seen_alike_by_both_forms_and_by_the_trials(data_dir):
@@ -109,7 +144,7 @@ def test_a_modulation_is_seen_alike_by_both_forms_and_by_the_trials(data_dir):
     after, before = (exact.loglike(compact.spectra(point, each), tau=0.05, **GAINS) for each in (wave, None))
     assert abs(change) > 1 and change == pytest.approx(after - before, abs=0.05)
     with_wave, without = (compact.systematics(point, [1], each)["SPT's windows"] for each in (wave, None))
-    assert np.abs(with_wave - without).max() > 0.02
+    assert np.abs(with_wave - without).max() > 0.005
 
 
 def test_the_curve_is_that_of_its_file_in_its_own_cosmology(data_dir):
@@ -141,19 +176,15 @@ def test_the_prior_on_tau():
 
 def test_released_windows_are_used_where_they_are(copy_of):
     root, point = copy_of(SPT_FOLDER), FIXED | GAINS | {"r": 0}
-    (root / SPT_WINDOWS.released).mkdir()
-    flat = joint("spt3g-d1", data_dir=root.parent)
-    for output in spt.BINS:
-        window = (spt._flat_window(output) + np.roll(spt._flat_window(output), 1, axis=1)) / 2
-        path = root / SPT_WINDOWS.released / f"{output.upper()}_lxl_window_functions.txt"
-        np.savetxt(path, np.c_[np.arange(window.shape[1]), window.T][2:], fmt="%g")
+    fitted = joint("spt3g-d1", data_dir=root.parent)
+    write_windows(root, lambda output: spt.fitted_window(output, spt.SHIFT))
     released = joint("spt3g-d1", data_dir=root)
-    assert SPT_WINDOWS.note in flat.notes and SPT_WINDOWS.note not in released.notes
-    assert released.identity != flat.identity
+    assert SPT_WINDOWS.note in fitted.notes and SPT_WINDOWS.note not in released.notes
+    assert released.identity != fitted.identity
     assert "SPT's windows" not in released.systematics(point, [1])
-    # These windows are moved by half a multipole, as the first trial's are.
-    shift = released.loglike(point) - flat.loglike(point)
-    assert shift == pytest.approx(flat.systematics(point, [1])["SPT's windows"][0], abs=0.005)
+    # These windows are moved as the trial's are.
+    shift = released.loglike(point) - fitted.loglike(point)
+    assert shift == pytest.approx(fitted.systematics(point, [1])["SPT's windows"][0], abs=0.005)
 
 
 def test_the_released_curve_is_used_and_checked(data_dir, tmp_path):

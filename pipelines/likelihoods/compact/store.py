@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import zipfile
-import zlib
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -16,12 +14,12 @@ from pipelines.likelihoods.compact.gaussian import Constraint, ReducedBandpowers
 from pipelines.likelihoods.compact.low_l import LowMultipoleFit
 from pipelines.likelihoods.modulation.basis import ModulatedBandpowers
 from pipelines.likelihoods.projection import Basis
-from pipelines.runtime.cache import cache_dir
-from pipelines.runtime.errors import PipelineError
+from pipelines.runtime.cache import Store
 from pipelines.runtime.files import atomic
 
 FORMAT, FORMAT_VERSION = "pyaspic compact likelihood", 1
 SHIPPED = Path(__file__).with_name("shipped")
+STORE = Store(SHIPPED)
 
 Form = ReducedBandpowers | Distances | LowMultipoleFit | BicepTable | TensorCurve | Constraint
 KINDS: dict[str, type[Form]] = {
@@ -57,12 +55,12 @@ class Entry:
 def location(part: str, emulator: Basis | None, shipped: bool) -> Path:
     """Return the file of `part`, for one emulator or (None) for all, in the package or in the cache."""
     tag = "" if emulator is None else f".{emulator.name if shipped else emulator.digest[:16]}"
-    return (SHIPPED if shipped else cache_dir() / "compact") / f"{part}{tag}.npz"
+    return STORE.path(f"{part}{tag}.npz", shipped)
 
 
 def existing(part: str, emulator: Basis | None) -> list[Path]:
     """Return the files that there are for `part`: the user's own first."""
-    return [path for shipped in (False, True) if (path := location(part, emulator, shipped)).is_file()]
+    return STORE.existing(*(location(part, emulator, shipped).name for shipped in (False, True)))
 
 
 def find(part: str, emulator: Basis) -> Entry | None:
@@ -70,7 +68,7 @@ def find(part: str, emulator: Basis) -> Entry | None:
     for path in existing(part, None) + existing(part, emulator):
         entry = read(path)
         if entry.part != part:
-            raise PipelineError(f"{path} holds {entry.part}, not {part}; {_mend(path)}")
+            raise STORE.unusable(path, f"holds {entry.part}, not {part}")
         if entry.emulator_digest in (None, emulator.digest):
             return entry
     return None
@@ -93,22 +91,11 @@ def write(entry: Entry, path: Path) -> None:
 
 def read(path: Path) -> Entry:
     """Open a stored form. The archive's checksums find any damage."""
-    try:
-        with path.open("rb") as stream, np.load(stream) as file:
-            arrays = dict(file)
+    with STORE.arrays(path, "a compact likelihood") as arrays:
         header = json.loads(arrays.pop("header").item())
         version = header["format_version"] if header["format"] == FORMAT else None
-        if version == FORMAT_VERSION:
-            form = KINDS[header["kind"]](**arrays, **header["values"])
-            return Entry(
-                header["part"], form, header["data_digest"], header["emulator_digest"], tuple(header["notes"])
-            )
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise PipelineError(f"{path} is damaged or is not a compact likelihood; {_mend(path)}") from error
-    raise PipelineError(
-        f"{path} has format {version}, and this release reads {FORMAT_VERSION}; {_mend(path)}"
-    )
-
-
-def _mend(path: Path) -> str:
-    return "install pyaspic again" if path.parent == SHIPPED else "delete it and run pyaspic compact"
+        if version != FORMAT_VERSION:
+            raise STORE.unusable(path, f"has format {version}, and this release reads {FORMAT_VERSION}")
+        form = KINDS[header["kind"]](**arrays, **header["values"])
+        notes = tuple(header["notes"])
+        return Entry(header["part"], form, header["data_digest"], header["emulator_digest"], notes)

@@ -18,15 +18,16 @@ import numpy as np
 from emulator import Emulator, shipped
 from emulator.channels import PIVOT, SPECTRA, channel_of
 from emulator.response.banded import Banded
-from emulator.response.file import Response, file_name, shipped_file
+from emulator.response.file import SHIPPED, Response, file_name, shipped_file
 from emulator.response.grid import GRIDS, SLOW_K, STANDARD, Grid, slow_interpolator
 from emulator.response.resolution import Resolved
 from pipelines.likelihoods.kernel import kernel
 from pipelines.likelihoods.modulation.basis import LENSING, ExtendedBasis, Modulated
 from pipelines.likelihoods.term import Array, Columns
-from pipelines.runtime.cache import cache_dir
+from pipelines.runtime.cache import Store
 from pipelines.runtime.errors import PipelineError
 
+STORE = Store(SHIPPED)
 #: The fourth difference of a modulation beyond which the points of `SLOW_K` cannot follow it.
 ROUGH = 0.05
 #: Nodes that few of the stored multipoles see are held to no change with this weight.
@@ -39,15 +40,13 @@ LEAST = 1e-6
 
 def location(emulator: Emulator, grid: Grid, ship: bool) -> Path:
     """Return the file of the response of `emulator` on `grid`, in the package or in the cache."""
-    if ship:
-        return shipped_file(emulator.name, grid)
-    return cache_dir() / "compact" / file_name(emulator.digest[:16], grid)
+    return STORE.path(file_name(emulator.name if ship else emulator.digest[:16], grid), ship)
 
 
 def find_response(emulator: Emulator, grid: Grid) -> Response | None:
     """Return the response on `grid` that was derived for `emulator`, if there is one."""
-    for path in (location(emulator, grid, ship) for ship in (False, True)):
-        if path.is_file() and (response := Response(path)).emulator_digest == emulator.digest:
+    for path in STORE.existing(*(location(emulator, grid, ship).name for ship in (False, True))):
+        if (response := Response(path)).emulator_digest == emulator.digest:
             return response
     return None
 
@@ -60,7 +59,7 @@ def responses_of(emulator: Emulator) -> list[Response]:
 @cache
 def nearest_shipped(lmax: int) -> Response:
     """Return the first shipped response that reaches `lmax`, or else the one that reaches furthest."""
-    responses = [Response(shipped_file(name, STANDARD)) for name in shipped()]
+    responses = [Response(shipped_file(name, FINE)) for name in shipped()]
     responses.sort(key=lambda response: response["slow/ell"][-1])
     return next((response for response in responses if response["slow/ell"][-1] >= lmax), responses[-1])
 

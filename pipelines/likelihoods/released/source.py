@@ -69,5 +69,9 @@ class Source:
             raise DataError(f"{path} holds {found} numbers, not {wanted}: it is cut short or another file")
         if not values.size or not np.isfinite(values).all():
             raise DataError(f"{path} is empty or holds NaN")
-        self._hash.update(np.ascontiguousarray(values, "<f8").tobytes())
+        self.fingerprint(values)
         return values
+
+    def fingerprint(self, values: Array) -> None:
+        """Add to the digest numbers on which the likelihood depends."""
+        self._hash.update(np.ascontiguousarray(values, "<f8").tobytes())

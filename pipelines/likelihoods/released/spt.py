@@ -1,10 +1,9 @@
-"""SPT-3G D1 with its foregrounds marginalised out, through its released windows or through flat bins."""
+"""SPT-3G D1 with its foregrounds marginalised out, through its released windows or through bins like them."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from pipelines.likelihoods.datasets import SPT_FOLDER, SPT_WINDOWS
 from pipelines.likelihoods.gaussian import Band, Bandpowers
@@ -15,10 +14,16 @@ BINS = {"tt": 52, "te": 72, "ee": 72}
 LMIN, WIDTH = 400, 50
 #: The mean of beta cos(theta) over the field, with the sign that stretches the spectra.
 ABERRATION = 0.0004826
-#: Counting modes within a bin moves its centre by WIDTH^2 / (12 l), which is half a multipole at most.
-SHIFT = 0.5
-#: A field of 1,500 square degrees couples multipoles over about 2 pi / 0.7, which is twice this.
-BLUR = 5.0
+#: The bins' edges are those of correlation functions that fade as cos^2 out to this angle. That shape fits
+#: 52 weights of the released windows, at four edges, to a thousandth of the plateau.
+APODISATION = np.radians(30)
+#: The same fit has an edge at l displaced downwards by the first number times (l / 1050) to the second.
+DISPLACEMENT = (0.030, -1.46)
+#: An edge is cut off this many multipoles away, where it rings by 1e-4 of the plateau.
+REACH = 60
+#: The error is that from moving every edge by the largest displacement that was measured. At the release's
+#: test point this changes ln L by 0.04, and the fitted bins miss it by 0.034.
+SHIFT = 0.13
 
 
 def read_spt(source: Source) -> Bandpowers:
@@ -27,17 +32,30 @@ def read_spt(source: Source) -> Bandpowers:
     if (folder / "windows").is_dir():
         return _bandpowers(source, lambda output: _released_window(source, folder, output))
     source.notes.append(SPT_WINDOWS.note)
-    return _bandpowers(source, _flat_window)
+    return _with_fitted_windows(source, 0.0)
 
 
 def read_spt_moved(source: Source) -> Bandpowers:
-    """Read them in flat bins that are moved upwards by `SHIFT`."""
-    return _bandpowers(source, lambda output: ndimage.shift(_flat_window(output), (0, SHIFT), order=1))
+    """Read them in bins that are moved upwards by `SHIFT`."""
+    return _with_fitted_windows(source, SHIFT)
 
 
-def read_spt_blurred(source: Source) -> Bandpowers:
-    """Read them in bins whose edges are blurred by `BLUR`."""
-    return _bandpowers(source, lambda output: ndimage.gaussian_filter1d(_flat_window(output), BLUR))
+def fitted_window(output: str, shift: float = 0.0) -> Array:
+    """Return the weights of D_l in each bin, shaped (bin, multipole from 0)."""
+    edges = LMIN + WIDTH * np.arange(BINS[output] + 1)[:, None]
+    distance = np.arange(edges.max() + REACH) - edges
+    size, power = DISPLACEMENT
+    u = (distance + size * (edges / 1050) ** power - shift) * APODISATION / np.pi
+    # The transform of the apodisation couples multipoles, and its running sum is the share above an edge.
+    coupling = (np.sinc(u) + (np.sinc(u - 1) + np.sinc(u + 1)) / 2) * (np.abs(distance) < REACH)
+    above = coupling.cumsum(axis=1)
+    above /= above[:, -1:]
+    return (above[:-1] - above[1:]) / WIDTH
+
+
+def _with_fitted_windows(source: Source, shift: float) -> Bandpowers:
+    source.fingerprint(np.array([APODISATION, *DISPLACEMENT, REACH, shift]))
+    return _bandpowers(source, lambda output: fitted_window(output, shift))
 
 
 def _bandpowers(source: Source, window_of: Callable[[str], Array]) -> Bandpowers:
@@ -51,17 +69,12 @@ def _bandpowers(source: Source, window_of: Callable[[str], Array]) -> Bandpowers
     return Bandpowers(bands, data, source.table(folder / "SPT3G_D1_TnE_lite_cov.txt", size, size))
 
 
-def _flat_window(output: str) -> Array:
-    ell = np.arange(LMIN + WIDTH * (BINS[output] + 1))
-    return ((ell - LMIN) // WIDTH == np.arange(BINS[output])[:, None]) / WIDTH
-
-
 def _released_window(source: Source, folder: Path, output: str) -> Array:
     path = folder / "windows" / f"{output.upper()}_lxl_window_functions.txt"
     rows = source.table(path, None, BINS[output] + 1)
-    window = np.zeros((BINS[output], int(rows[:, 0].max()) + 1))
-    window[:, rows[:, 0].astype(int)] = rows[:, 1:].T
-    return window
+    weights = np.zeros((BINS[output], int(rows[:, 0].max()) + 1))
+    weights[:, rows[:, 0].astype(int)] = rows[:, 1:].T
+    return weights
 
 
 def _with_aberration(window: Array) -> Array:

@@ -4,7 +4,6 @@ There is one file for each emulator, and one for the compact forms.
 """
 
 import json
-import zipfile
 from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -14,8 +13,7 @@ import numpy as np
 
 from emulator import Emulator
 from pipelines.likelihoods.term import Array, Columns
-from pipelines.runtime.cache import cache_dir
-from pipelines.runtime.errors import PipelineError
+from pipelines.runtime.cache import Store
 from pipelines.runtime.files import atomic
 
 #: The number of waves and their length, in widths of the tempered posterior that the emulator was trained
@@ -167,14 +165,14 @@ def _fit_size(terms: Array, errors: Array) -> Array:
 
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).with_name("shipped")
+STORE = Store(Path(__file__).with_name("shipped"))
 ARRAYS = ("mean", "root")
 
 
 def location(emulator: Emulator | None, ship: bool) -> Path:
     """Return the file of the errors of `emulator`, or (None) of the compact forms."""
     name = "compact" if emulator is None else f"emulator-{emulator.digest[:16]}"
-    return SHIPPED / f"{name}.npz" if ship else cache_dir() / "compact" / f"errors-of-{name}.npz"
+    return STORE.path(f"{name}.npz" if ship else f"errors-of-{name}.npz", ship)
 
 
 def find(emulator: Emulator | None) -> dict[str, Surface]:
@@ -197,18 +195,14 @@ def add(path: Path, surfaces: dict[str, Surface]) -> None:
 
 @lru_cache(maxsize=8)
 def _read(path: Path, modified: int) -> dict[str, Surface]:
-    try:
-        with path.open("rb") as stream, np.load(stream) as file:
-            version, described = json.loads(file["header"].item())
-            means, roots = (file[name] for name in ARRAYS)
-        if version == FORMAT_VERSION:
-            return {
-                part: Surface(
-                    **fields | {"coordinates": Coordinates(**fields["coordinates"])}, mean=mean, root=root
-                )
-                for (part, fields), mean, root in zip(described.items(), means, roots, strict=True)
-            }
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        pass
-    mend = "install pyaspic again" if path.parent == SHIPPED else "delete it and run pyaspic compact"
-    raise PipelineError(f"{path} is damaged, or is of a newer release; {mend}")
+    with STORE.arrays(path, "a file of measured errors") as arrays:
+        version, described = json.loads(arrays["header"].item())
+        if version != FORMAT_VERSION:
+            raise STORE.unusable(path, "is of a newer release")
+        means, roots = (arrays[name] for name in ARRAYS)
+        return {
+            part: Surface(
+                **fields | {"coordinates": Coordinates(**fields["coordinates"])}, mean=mean, root=root
+            )
+            for (part, fields), mean, root in zip(described.items(), means, roots, strict=True)
+        }
