@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.fiducial import NUISANCE
-from pipelines.likelihoods.names import Selection, select
+from pipelines.likelihoods.names import Selection, check_overlap, select
 from pipelines.likelihoods.released.folders import Folder
 from pipelines.likelihoods.released.search import Release, find_release
 from pipelines.likelihoods.term import PRIMORDIAL_SPECTRA, Array, Term
@@ -36,7 +36,12 @@ class Nuisance:
         self.wavenumbers = np.array(sorted({float(k) for term in terms for k in term.wavenumbers}))
         self.priors: dict[str, Prior] = {}
         for own in priors:
-            self.priors |= {name: prior for name, prior in own.items() if name not in self.priors}
+            for name, prior in own.items():
+                if self.priors.setdefault(name, prior) != prior:
+                    raise PipelineError(
+                        f"{name} has the prior {self.priors[name]} in one data set and {prior} in another; "
+                        "state the same prior in both, and change it with --prior"
+                    )
         if self._shared:
             del self.priors["A_planck"]
 
@@ -91,6 +96,7 @@ class Likelihood:
     """
 
     def __init__(self, selection: Selection, terms: list[Term]) -> None:
+        check_overlap(selection, dict(zip(selection.parts, terms, strict=True)))
         self.name, self.terms = selection.name, terms
         self._nuisance = Nuisance(selection, (term.nuisance for term in terms), terms)
         self.nuisance, self.inputs = self._nuisance.priors, self._nuisance.inputs

@@ -28,7 +28,7 @@ from pipelines.likelihoods.modulation.likelihood import (
     resolve,
 )
 from pipelines.likelihoods.modulation.response import SlowResponse, check_slow, nearest_shipped
-from pipelines.likelihoods.names import MOCK, Selection, select
+from pipelines.likelihoods.names import MOCK, Selection, check_overlap, select
 from pipelines.likelihoods.projection import Projected
 from pipelines.likelihoods.registry import DATASETS, SUMS, title_of
 from pipelines.likelihoods.released.folders import Folder
@@ -406,6 +406,7 @@ def joint(
         for part in selection.parts
         if form == "exact" or part not in DATASETS
     }
+    check_overlap(selection, {part: release.term for part, release in releases.items()})
     makers = {
         part: maker for part in selection.parts if part.startswith(MOCK) and (maker := given(part).emulator)
     }

@@ -19,7 +19,7 @@ from emulator import Emulator, shipped
 from emulator.channels import PIVOT, SPECTRA, channel_of
 from emulator.response.banded import Banded
 from emulator.response.file import SHIPPED, Response, file_name, shipped_file
-from emulator.response.grid import GRIDS, SLOW_K, STANDARD, Grid, slow_interpolator
+from emulator.response.grid import FINE, GRIDS, SLOW_K, STANDARD, Grid, slow_interpolator
 from emulator.response.resolution import Resolved
 from pipelines.likelihoods.kernel import kernel
 from pipelines.likelihoods.modulation.basis import LENSING, ExtendedBasis, Modulated
