@@ -76,7 +76,10 @@ class HamimecheLewis:
         values, vectors = np.linalg.eigh(fiducial[:, spectrum])
         root = vectors * np.sqrt(values)[:, None, :] @ vectors.mT
         self._fiducial_root = np.asfortranarray(root.transpose(1, 2, 0))
-        self._data_factor = np.asfortranarray(np.linalg.cholesky(data[:, spectrum]).transpose(1, 2, 0))
+        # Any G with G G' = H serves. This one diagonalises C^-1/2 G at C = F, which saves Jacobi sweeps.
+        factor = np.linalg.cholesky(data[:, spectrum])
+        factor = factor @ np.linalg.svd(np.linalg.solve(root, factor))[2].mT
+        self._data_factor = np.asfortranarray(factor.transpose(1, 2, 0))
 
     def __call__(self, model: Array) -> Array:
         """Map C to X, each shaped (bin, spectrum, point). X is NaN where C is not positive definite."""

@@ -121,18 +121,18 @@ class ModeMatrix:
         first, *slopes, full = tensor.astype(dtype)
         nonlinear = basis.nonlinear_part(full) * (first.any(axis=0) | full.any(axis=0))
         orders = (first + nonlinear, *slopes, nonlinear, full - nonlinear)
-        ranges = ((used(matrix.any(axis=0)), matrix) for matrix in orders)
-        self._orders = [(modes, matrix[:, modes].copy()) for modes, matrix in ranges]
+        self._modes = [used(matrix.any(axis=0)) for matrix in orders]
+        blocks = [matrix[:, modes] for matrix, modes in zip(orders, self._modes, strict=True)]
+        self._ends = np.cumsum([0, *(block.shape[1] for block in blocks)]).tolist()
+        self._matrix = np.asfortranarray(np.hstack(blocks))
 
     def __call__(self, spectra: Modulated) -> Array:
         """Return what the modes add, shaped (summary, point)."""
-        first, *others = (
-            matrix @ (spectra.modes[modes] * factor)
-            for (modes, matrix), factor in zip(self._orders, spectra.orders, strict=False)
-        )
-        for other in others:
-            first += other
-        return first
+        scaled = np.empty((self._ends[len(spectra.orders)], spectra.modes.shape[1]), self._matrix.dtype)
+        for order, factor in enumerate(spectra.orders):
+            rows = scaled[self._ends[order] : self._ends[order + 1]]
+            np.multiply(spectra.modes[self._modes[order]], factor, out=rows)
+        return self._matrix[:, : len(scaled)] @ scaled
 
 
 @dataclass(frozen=True, eq=False)
