@@ -219,7 +219,8 @@ class Joint:
         """Return the errors that ln L makes in ln Z, for a posterior given as weighted points.
 
         The keys are "emulator", "compact likelihood" and, with a modulation as for `loglike`, "response".
-        Data that rest on a stand-in add a key for it.
+        Data that rest on a stand-in add a key for it. The first entry of "response" is the shift of ln Z
+        from lensing at all angles.
         Each vector is the response of ln Z to independent unit normal variables, which are the same for every
         model on these data. Its length is the error on ln Z, and the length of the difference of two models'
         vectors is the error on ln B.
@@ -452,6 +453,8 @@ def without_data(emulator: Emulator) -> Joint:
 
 
 def _default_emulator(selection: Selection, releases: Mapping[str, Release]) -> str:
-    lmax = max((release.term.lmax for release in releases.values()), default=0)
-    needed = (DATASETS[part].emulator for part in selection.parts if part in DATASETS)
-    return next(filter(None, needed), None) or ("act" if lmax > load_emulator("planck").lmax else "planck")
+    """Return the shipped emulator that reaches far enough for all the data."""
+    needed = {DATASETS[part].emulator or "planck" for part in selection.parts if part in DATASETS}
+    if any(release.term.lmax > load_emulator("planck").lmax for release in releases.values()):
+        needed.add("act")
+    return max(sorted(needed or {"planck"}), key=lambda name: load_emulator(name).lmax)

@@ -12,9 +12,10 @@ from scipy import optimize
 import emulator
 from pipelines import compact
 from pipelines.compact import main
-from pipelines.likelihoods import fiducial, joint, load, load_smooth
+from pipelines.likelihoods import data_title, fiducial, joint, load, load_smooth, register_function, registry
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.projection import Projected, survey
+from pipelines.likelihoods.user import FUNCTIONS
 from pipelines.runtime.errors import PipelineError
 
 SUMS = ["planck18+bk15+desi-dr2", "p-act+planck18-lensing+bk15+desi-dr2", "act-dr6+planck18-lowe"]
@@ -184,3 +185,21 @@ def test_compact_form_imports_no_slow_library(tmp_path, monkeypatch):
     run = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, check=True)
     slow = {"scipy.stats", "scipy.interpolate", "scipy.optimize", "scipy.linalg", "tqdm", "getdist", "cobaya"}
     assert not slow & set(run.stdout.split())
+
+
+def test_all_data_have_a_title_and_a_phrase():
+    assert data_title("Planck18 + desi_dr2+gaussian:/a/survey.toml+mine") == (
+        "Planck 2018 + DESI DR2 + Gaussian survey.toml + mine"
+    )
+    for describe in (registry.title_of, registry.phrase_of):
+        assert len(set(map(describe, registry.data_names()))) == len(registry.data_names())
+    assert registry.phrase_of("planck18").endswith(" and the Planck 2018 lensing reconstruction")
+
+
+def test_two_priors_on_one_nuisance_parameter_are_refused(monkeypatch):
+    monkeypatch.setitem(FUNCTIONS, "mine", None)
+    register_function("mine", nuisance={"A_planck": "uniform(0.9, 1.1)"})(
+        lambda n_s, A_planck: n_s * A_planck
+    )
+    with pytest.raises(PipelineError, match="A_planck has the prior .* in one data set and .* in another"):
+        joint("planck18+mine")

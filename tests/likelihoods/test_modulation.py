@@ -1,8 +1,10 @@
 import csv
 import dataclasses
 import pickle
+import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from numpy import cos, exp, log
@@ -13,7 +15,7 @@ from emulator.response.grid import STANDARD
 from pipelines.likelihoods import fiducial, joint, load_smooth
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.modulation.basis import ExtendedBasis
-from pipelines.likelihoods.modulation.derivation import TRIALS
+from pipelines.likelihoods.modulation.derivation import FINE_TRIALS, TRIALS
 from pipelines.likelihoods.modulation.response import location, responses_of
 from pipelines.likelihoods.term import medians
 from pipelines.runtime.errors import PipelineError
@@ -22,6 +24,8 @@ with (Path(__file__).parents[1] / "reference/features/values.csv").open() as fil
     ROWS = list(csv.DictReader(file))
 with (Path(__file__).parents[1] / "reference/features/act.csv").open() as file:
     ACT_ROWS = list(csv.DictReader(file))
+with (Path(__file__).parents[1] / "reference/features/fine.csv").open() as file:
+    FINE_ROWS = list(csv.DictReader(file))
 CASES = {
     "cutoff": lambda k: 1 - exp(-((k / 3e-4) ** 3.35)),
     "logosc5": lambda k: 1 + 0.02 * cos(5 * log(k / 0.05) + 1),
@@ -77,6 +81,42 @@ def test_change_of_chi2_on_act_is_that_from_camb(row):
     like, point, expected = joint("p-act+planck18-lensing"), point_of(row), float(row["delta_chi2"])
     change = -2 * (like.loglike(point, lambda k: TRIALS[row["case"]](log(k / 0.05))) - like.loglike(point))
     assert change[0] == pytest.approx(expected, abs=0.15 + 0.01 * abs(expected))
+
+
+@pytest.mark.parametrize("row", FINE_ROWS, ids=lambda row: f"{row['data']}-{row['case']}")
+def test_the_finest_oscillations_of_planck_2018_x_are_those_from_camb(row):
+    like, point, expected = joint(row["data"]), point_of(row), float(row["delta_chi2"])
+
+    def modulation(k):
+        return FINE_TRIALS[row["case"]](log(k / 0.05))
+
+    assert not like.too_fine(modulation).any()
+    change = -2 * (like.loglike(point, modulation) - like.loglike(point))
+    assert change[0] == pytest.approx(expected, abs=0.15 + 0.01 * abs(expected))
+
+
+@pytest.mark.parametrize("data", SUMS)
+def test_both_grids_give_one_likelihood(data):
+    like, point = joint(data), POINT | {"r": 0.03}
+    standard, fine = (
+        like.loglike(point, every_case(k), 1 + 0.1 * np.tanh(log(k / 0.01)))
+        for k in (like.wavenumbers, like.fine_wavenumbers)
+    )
+    np.testing.assert_allclose(fine, standard, rtol=0, atol=0.05)
+
+
+def test_a_response_without_its_fine_grid_serves_all_but_the_finest():
+    """Release 0.2.0 derived only the standard one."""
+    own = dataclasses.replace(emulator.load("planck"), name="own")
+    (path := location(own, STANDARD, ship=False)).parent.mkdir(parents=True)
+    shutil.copyfile(location(emulator.load("planck"), STANDARD, ship=True), path)
+    with h5py.File(path, "r+") as file:
+        file.attrs["emulator_digest"] = own.digest
+        assert "grid" not in file.attrs
+    like = joint("planck18-lowt", emulator=own)
+    assert like.loglike(POINT, CASES["dip"]) == joint("planck18-lowt").loglike(POINT, CASES["dip"])
+    with pytest.raises(PipelineError, match="so fine a modulation.* --response"):
+        like.loglike(POINT, lambda k: 1 + 0.02 * cos(75 * k / 0.05))
 
 
 @pytest.mark.parametrize("data", SUMS)

@@ -1,12 +1,15 @@
 """SPT-3G, the newer lensing, the prior on tau and BK18's curve, and the stand-ins that they rest on."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import emulator
 from pipelines.evidence import evidence
 from pipelines.likelihoods import joint, load
+from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.datasets import BK18_CURVE, BK18_CURVE_FILE, SPT_FOLDER, SPT_WINDOWS
 from pipelines.likelihoods.names import select
 from pipelines.likelihoods.released import lensing, spt
@@ -185,6 +188,14 @@ def test_released_windows_are_used_where_they_are(copy_of):
     # These windows are moved as the trial's are.
     shift = released.loglike(point) - fitted.loglike(point)
     assert shift == pytest.approx(fitted.systematics(point, [1])["SPT's windows"][0], abs=0.005)
+
+
+def test_a_compact_form_with_flat_bins_is_not_taken_for_todays():
+    act = emulator.load("act")
+    flat = dataclasses.replace(store.find("spt3g-d1", act), notes=("SPT-3G D1 is read in flat bins.",))
+    store.write(flat, store.location("spt3g-d1", act, shipped=False))
+    with pytest.raises(PipelineError, match="derive it again with: pyaspic compact"):
+        joint("spt3g-d1")
 
 
 def test_the_released_curve_is_used_and_checked(data_dir, tmp_path):

@@ -8,6 +8,7 @@ from pipelines.likelihoods.gaussian import Band, Bandpowers
 from pipelines.likelihoods.released.source import Source
 from pipelines.runtime.errors import import_extra
 
+OFFICIAL = "ACTDR6CMBonly/v1.0"
 BINS = 45
 FIRST_CENTRE, LAST_CENTRE = 600, 6500
 DIVISORS = {output: ("A_act", "A_act") + ("P_act",) * output.count("e") for output in ("tt", "te", "ee")}
@@ -16,8 +17,8 @@ SACC_TYPES = {"tt": "cl_00", "te": "cl_0e", "ee": "cl_ee"}
 
 def read_act(source: Source) -> Bandpowers:
     """Read TT, TE and EE in the bins centred between l = 600 and 6500."""
-    place = source.find("ACTDR6CMBonly/v1.0", "candl_data/ACT_DR6_CMB_only_v0")
-    if place.name == "v1.0":
+    place = source.find(OFFICIAL, "candl_data/ACT_DR6_CMB_only_v0")
+    if place == source.root / OFFICIAL:
         return _read_sacc(source, place / "dr6_data_cmbonly.fits")
     edges = source.table(source.root / "act_dr6_binning/BIN_ACTPOL_50_4_SC_large_bin_at_low_ell", None, 3)
     first, last, _ = edges[edges[:, 2] >= FIRST_CENTRE][:BINS].T[:, :, None]

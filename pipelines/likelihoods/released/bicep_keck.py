@@ -1,5 +1,6 @@
 """BICEP/Keck's releases: CosmoMC's `.dataset` format, and BK18's marginal likelihood of r."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,7 @@ def read_dataset(
 def _header(path: Path) -> list[str]:
     """Return the names of the spectra, which the last comment line lists."""
     comments = [line for line in path.read_text("utf-8-sig").splitlines() if line.startswith("#")]
-    return [word for word in comments[-1].lstrip("#").split() if "x" in word]
+    return [word for word in comments[-1].lstrip("#").split() if re.fullmatch(r"\w+_[TEB]x\w+_[TEB]", word)]
 
 
 def _columns(order: list[str], spectra: list[frozenset[str]]) -> np.ndarray:

@@ -57,7 +57,7 @@ class Bins:
 def read_act_lensing(source: Source) -> Bandpowers:
     """Read the ten bins of ACT's baseline, from the official release or from candl's copy."""
     folder = _act_folder(source)
-    if folder.name == "v1.2":
+    if _is_official(source):
         covariance = source.table(folder / "covmat_act.txt", ACT_BINS, ACT_BINS)[BASELINE, BASELINE]
     else:
         covariance = source.table(folder / "ACT_DR6_kk_cov_lens_and_CMB.txt", 10, 10)
@@ -67,7 +67,7 @@ def read_act_lensing(source: Source) -> Bandpowers:
 def read_joint_lensing(source: Source) -> Bandpowers:
     """Read all three experiments, with ACT's corrections of the Planck bins if they are there."""
     planck = _planck_bins(source)
-    if _act_folder(source).name == "v1.2":
+    if _is_official(source):
         return _joint(source, corrected(source, _act_folder(source) / "like_corrs", "planck", planck))
     source.notes.append(PLANCK_BINS.note)
     windows = {
@@ -88,7 +88,7 @@ def read_spa_lensing(source: Source) -> Bandpowers:
 
     This is the recipe by which the published posterior of the combination has been reproduced.
     """
-    if _act_folder(source).name == "v1.2":
+    if _is_official(source):
         return read_joint_lensing(source)
     source.notes.append(PLAIN_PLANCK_BINS.note)
     return _joint(source, _planck_bins(source))
@@ -119,9 +119,13 @@ def _act_folder(source: Source) -> Path:
     return source.find(ACT_LENSING_FOLDER, f"{CANDL}/ACT_DR6_Lens_v1")
 
 
+def _is_official(source: Source) -> bool:
+    return _act_folder(source) == source.root / ACT_LENSING_FOLDER
+
+
 def _act_bins(source: Source) -> Bins:
     folder = _act_folder(source)
-    if folder.name != "v1.2":
+    if not _is_official(source):
         return _candl_bins(source, folder)
     binning = source.table(folder / "binning_matrix_act.txt", ACT_BINS, None)[BASELINE]
     data = source.table(folder / "clkk_bandpowers_act.txt", ACT_BINS)[BASELINE]

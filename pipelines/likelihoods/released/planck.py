@@ -16,7 +16,7 @@ PLIK_BINS = {"tt": 215, "te": 199, "ee": 199}
 PLIK_LMIN, PLIK_LMAX = 30, 2508
 #: The last multipoles that ACT's combination takes from Planck.
 ACT_CUT = {"tt": 1000, "te": 600, "ee": 600}
-COMMANDER_KNOTS = 1000
+COMMANDER_KNOTS, COMMANDER_CUT = 1000, "planck_2018_lowT_commander"
 LENSING_BINS, LENSING_LMAX = 9, 2500
 
 
@@ -55,9 +55,9 @@ def read_plik_lite_cut(source: Source) -> Bandpowers:
 
 def read_commander(source: Source) -> Commander:
     """Read the official text files, or their cut to l = 2..29 in one archive."""
-    place = source.find("planck_2018_lowT_native", "planck_2018_lowT_commander")
+    place = source.find("planck_2018_lowT_native", COMMANDER_CUT)
     used = slice(MULTIPOLES)
-    if place.name.endswith("commander"):
+    if place == source.root / COMMANDER_CUT:
         with source.reading(path := place / "commander.npz"), np.load(path) as file:
             knots, values, _ = source.accept(path, file["cl2x"], MULTIPOLES, 3, COMMANDER_KNOTS).swapaxes(
                 0, 1

@@ -67,7 +67,7 @@ def read_release(part: str, folder: Path) -> Release:
     try:
         with np.errstate(all="ignore"):
             term = dataset.read(source)
-            chi2 = -2 * term.loglike(_test_spectra(), nuisance).item()
+            chi2 = -2 * term.loglike(_test_spectra(), nuisance | fiducial.primordial(term.wavenumbers)).item()
     except PipelineError:
         raise
     except (ValueError, IndexError) as error:
