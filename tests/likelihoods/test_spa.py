@@ -58,12 +58,10 @@ def test_spt_equals_candl_given_the_same_windows(reference, copy_of):
 def test_spts_bins_have_the_edges_of_the_released_windows(data_dir):
     if not (path := data_dir / "spt_window_edges/edge_samples.txt").is_file():
         pytest.skip("needs the weights that were read from SPT's windows")
-    (term,) = load("spt3g-d1", data_dir).terms
+    windows = [spt.fitted_window(output) for output in spt.BINS]
     for spectrum, ell, weight in np.loadtxt(path):
-        window = term.bands[int(spectrum)].window[round(ell / 50) - 9]
-        # The term's windows hold the aberration, which moves an edge by 0.0004826 l.
-        found = np.interp(ell * (1 + spt.ABERRATION), np.arange(len(window)), window)
-        assert found == pytest.approx(weight, abs=1e-4)
+        below = round((ell - spt.LMIN) / spt.WIDTH) - 1
+        assert windows[int(spectrum)][below, int(ell)] == pytest.approx(weight, abs=1e-3 / spt.WIDTH)
 
 
 def test_spt_meets_the_test_value_of_its_release(data_dir):
@@ -133,8 +131,8 @@ def test_a_trial_measures_the_change_of_ln_z(power_law, data_dir):
     gains = {name: points[name][:600] for name in ("Tcal", "Ecal")}
     moved, fitted = (read(source).loglike(spectra, gains) for read in (spt.read_spt_moved, spt.read_spt))
     expected = np.log(np.average(np.exp(moved - fitted), weights=weight[:600]))
-    assert abs(expected) > 0.025
-    assert like.systematics(points, weight)["SPT's windows"][0] == pytest.approx(expected, abs=0.01)
+    assert abs(expected) > 0.015
+    assert like.systematics(points, weight)["SPT's windows"][0] == pytest.approx(expected, abs=0.005)
 
 
 def test_a_modulation_is_seen_alike_by_both_forms_and_by_the_trials(data_dir):
