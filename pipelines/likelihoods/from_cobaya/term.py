@@ -43,6 +43,19 @@ from cobaya.likelihoods.base_classes import PlanckPlikLite
 from cobaya.model import Model, get_model
 
 NORMALISING_POINTS = 1024
+#: The cosmological parameters that a likelihood may ask for, as CAMB and CLASS call them, and our names.
+COSMOLOGY = {
+    "tau": "tau",
+    "tau_reio": "tau",
+    "ombh2": "omega_b",
+    "omega_b": "omega_b",
+    "omch2": "omega_cdm",
+    "omega_cdm": "omega_cdm",
+}
+#: Their values at the test point.
+TEST_COSMOLOGY = {
+    ours: fiducial.COSMOLOGY[name] for name, ours in COSMOLOGY.items() if name in fiducial.COSMOLOGY
+}
 #: plik_lite through Planck's own library. Cobaya's native forms share a base class.
 CLIK_LITE = ("planck_2018_highl_plik.TT_lite", "planck_2018_highl_plik.TTTEEE_lite")
 #: The spectra and multipoles behind the labels of `DataSet.sky`. Some low-l likelihoods end at l = 30 and
@@ -61,15 +74,19 @@ MEASURED = 0.5
 
 
 class HeldSpectra(SpectraProvider):
-    """Hands Cobaya the spectra that were put in `outputs`."""
+    """Hands Cobaya the spectra that were put in `outputs`, and the parameters in `cosmology`."""
 
     outputs: Spectra
+    cosmology: dict[str, float]
+
+    def get_can_provide_params(self) -> list[str]:
+        return list(COSMOLOGY)
 
     def get_can_support_params(self) -> list[str]:
         return ["A_planck"]  # in case the likelihood does not take it
 
     def calculate(self, state: dict[str, Any], want_derived: bool = True, **values: float) -> None:
-        state["outputs"] = self.outputs
+        state["outputs"], state["derived"] = self.outputs, self.cosmology
 
 
 class CobayaTerm(Term):
@@ -95,6 +112,12 @@ class CobayaTerm(Term):
             raise PipelineError(f"{name} is not a likelihood of CMB spectra; for BAO use desi-dr2")
         sampled = zip(self._model.prior.params, self._model.prior.pdf, strict=True)
         priors = {key: _prior(key, pdf) for key, pdf in sampled}
+        for key in priors.keys() & COSMOLOGY:
+            raise PipelineError(
+                f"{key} is a parameter of the cosmology, which {name} is given; leave it out of params, and "
+                f"change its prior with --prior {COSMOLOGY[key]}=..."
+            )
+        self._cosmology = [key for key in COSMOLOGY if key in self._model.provider.requirement_providers]
         given = self._options.get("params", {})
         is_read = "A_planck" in self._likelihood.input_params or "A_planck" in given
         self._unused = {} if is_read else {"A_planck": 1.0}
@@ -121,6 +144,10 @@ class CobayaTerm(Term):
     @property
     def nuisance(self) -> dict[str, Prior]:
         return self._priors
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(COSMOLOGY[key] for key in self._cosmology))
 
     @property
     def citations(self) -> dict[str, str]:
@@ -159,7 +186,7 @@ class CobayaTerm(Term):
         log_l = np.empty(summaries.shape[1])
         for index, stacked in enumerate(summaries.T):
             spectra = dict(zip(self._spectra, stacked.reshape(len(self._spectra), -1), strict=True))
-            values = {key: float(nuisance[key][index]) for key in self._priors}
+            values = {key: float(nuisance[key][index]) for key in (*self._priors, *self.inputs)}
             log_l[index] = self._evaluate(padded(spectra, self._asked), values)
         if np.isnan(log_l).any():
             raise PipelineError(
@@ -168,13 +195,16 @@ class CobayaTerm(Term):
         return log_l
 
     def _evaluate(self, spectra: Spectra, values: dict[str, float]) -> float:
-        self._theory.outputs, values = spectra, values | self._unused
+        self._theory.outputs = spectra
+        self._theory.cosmology = {key: values[COSMOLOGY[key]] for key in self._cosmology}
+        values = {key: values[key] for key in self._priors} | self._unused
         with self._reporting():
             log_l = self._model.loglike(values, return_derived=False, cached=False)
         return float(log_l) + (self._log_joint_prior(values) - self._log_norm)
 
-    def _at_medians(self, spectra: Spectra) -> float:
-        return self._evaluate(spectra, {key: x.item() for key, x in medians(self._priors).items()})
+    def _at_medians(self, spectra: Spectra, **cosmology: float) -> float:
+        nuisance = {key: x.item() for key, x in medians(self._priors).items()}
+        return self._evaluate(spectra, TEST_COSMOLOGY | cosmology | nuisance)
 
     def _last_multipole(self, spectra: Spectra) -> int:
         """Return the one that it asks for or, beyond the shipped emulators, the last that ln L depends on."""
@@ -191,12 +221,15 @@ class CobayaTerm(Term):
         if "sky" in self._options:
             return known or set(), independence_note(self.name, tuple(known or ()))
         measured, small_scales = self._measured_bands(spectra), {"middle", "high"}
+        # A prior on tau, as candl's data sets may apply, stands for the E modes at low l.
+        change = self._at_medians(spectra, tau=2 * TEST_COSMOLOGY["tau"]) - self._at_medians(spectra)
+        sky = {"low E"} if abs(change) > MEASURED else set()
         if known is not None:
             # Options may extend one of Planck's likelihoods beyond its usual multipoles.
             is_planck = known & {"low T", "low E", "middle"}
-            return known | (measured & small_scales if is_planck else set()), ()
+            return sky | known | (measured & small_scales if is_planck else set()), ()
         # Lensing reads the other spectra for its corrections. Small scales may be those of any patch of sky.
-        sky = {"lensing"} if "lensing" in measured else measured - small_scales
+        sky |= {"lensing"} if "lensing" in measured else measured - small_scales
         caveat = (
             f"The patch of sky of {self.name} is not known, so its temperature and E modes from l = 30 are "
             "taken to be independent of any other data; if they are not, give it the option sky: [TE]."
@@ -242,7 +275,7 @@ class CobayaTerm(Term):
         except Exception as error:  # any package's code runs here
             cause = " ".join(str(error).split()) or type(error).__name__
             raise PipelineError(
-                f"Cobaya's {self.name}, which must be installed and need CMB spectra alone, failed: {cause}; "
+                f"Cobaya's {self.name}, which must be installed and need only CMB spectra, failed: {cause}; "
                 f"any options and priors that it needs follow its name, as in {EXAMPLE}"
             ) from error
 

@@ -337,11 +337,7 @@ def _cobaya_info(info: dict[str, Any]) -> Description:
         [],
         list(priors),
         _texts({name: entry.get("latex") for name, entry in params.items()}),
-        {
-            name: (parse_number(prior["min"]), parse_number(prior["max"]))
-            for name, prior in priors.items()
-            if {"min", "max"} <= prior.keys()
-        },
+        {name: limits for name, prior in priors.items() if (limits := _limits(prior))},
         priors,
         # The text of a prior that was a Python function is not saved.
         {name: _texts(info["prior"]).get(name, "") for name in info.get("prior") or {}},
@@ -375,6 +371,14 @@ def _entry(entry: Any) -> dict[str, Any]:
 
 def _prior(prior: Any) -> dict[str, str]:
     return _texts(dict(zip(("min", "max"), prior, strict=True)) if isinstance(prior, list) else prior)
+
+
+def _limits(prior: dict[str, str]) -> tuple[float, float] | None:
+    if {"min", "max"} <= prior.keys():
+        return parse_number(prior["min"]), parse_number(prior["max"])
+    if prior.get("dist", "uniform") == "uniform" and {"loc", "scale"} <= prior.keys():
+        return parse_number(prior["loc"]), parse_number(prior["loc"]) + parse_number(prior["scale"])
+    return None
 
 
 def _block(block: Any) -> dict[str, dict[str, Any]]:
