@@ -51,7 +51,7 @@ class SpectraProvider(Theory):
             raise LoggedError(self.log, f"unknown units {units!r}; choose from {', '.join(UNITS)}")
         outputs: Spectra = self.current_state["outputs"]
         ell = np.arange(max(map(len, (outputs[key] for key in SPECTRA if key in outputs))))
-        spectra = {"ell": ell}
+        spectra: dict[str, np.ndarray] = {"ell": ell}
         for key in (key for key in SPECTRA if key in outputs):
             spectra[key] = outputs[key] * (1.0 if key == "pp" else UNITS[units])
             if not ell_factor:
@@ -61,10 +61,9 @@ class SpectraProvider(Theory):
 
 def padded(spectra: Spectra, lmax: int) -> dict[str, np.ndarray]:
     """Return the spectra up to `lmax`. Any that ends earlier keeps its last value."""
+    present = {key: spectra[key][: lmax + 1] for key in SPECTRA if key in spectra}
     return {
-        key: np.pad(spectra[key][: lmax + 1], (0, max(0, lmax + 1 - len(spectra[key]))), "edge")
-        for key in SPECTRA
-        if key in spectra
+        key: x if len(x) > lmax else np.pad(x, (0, lmax + 1 - len(x)), "edge") for key, x in present.items()
     }
 
 

@@ -27,7 +27,7 @@ SHAPE = ("r", "n_s", "alpha_s")
 #: The customary endings of a name that leave out the decimal point of its scale, as in CosmoMC's r02.
 SHORT_PIVOTS = {"05": 0.05, "005": 0.05, "02": 0.002, "002": 0.002, "0002": 0.002, "bb": 0.01}
 #: The settings of CAMB, CosmoMC and CLASS for each pivot. A later group holds if the earlier ones are absent.
-PIVOT_KEYS = {
+PIVOT_KEYS: dict[str, list[tuple[str, ...]]] = {
     "n_s": [("pivot_scalar", "k_pivot", "pivot_k")],
     "r": [("pivot_tensor", "tensor_pivot_k"), ("k_pivot", "pivot_k")],
 }
@@ -217,10 +217,12 @@ def _shape_columns(
         named = [name for name, meaning in meanings.items() if meaning.parameter == ours]
         if len(free := [name for name in named if name in sampled]) > 1:
             consequence = "the tensor tilt" if ours == "r" else "the spectrum between them"
+            star = ", or end the name of a derived column in * in .paramnames" * bool(
+                chains.description.names
+            )
             raise PipelineError(
                 f"the chain {chains.root} samples {ours} twice, as {free[0]} and {free[1]}, which leaves "
-                f"{consequence} free where a model of inflation fixes it; give a chain that samples one, or "
-                "end the name of a derived column in * in .paramnames"
+                f"{consequence} free where a model of inflation fixes it; give a chain that samples one{star}"
             )
         usable = [name for name in named if name in chosen] or free
         usable = usable or [name for name in named if _find_parent(chains, name)] or named[:1]
@@ -298,9 +300,11 @@ def _check_fixed(chains: Chains, r: np.ndarray, nuisance: Collection[str]) -> No
     ]
     for name, how, x in values:
         if _is_known(name, "tensor_tilt"):
-            is_usual = np.all(x == 0) or np.all(np.abs(x + r / 8) <= CONSISTENCY * np.abs(r) / 8)
+            is_usual = bool(np.all(x == 0) or np.all(np.abs(x + r / 8) <= CONSISTENCY * np.abs(r) / 8))
         else:
-            is_usual = x == 0 or not (_is_known(name, "primordial") or parameter_called(name) == "alpha_s")
+            is_usual = not np.any(x) or not (
+                _is_known(name, "primordial") or parameter_called(name) == "alpha_s"
+            )
         if not is_usual and name not in nuisance:
             raise PipelineError(
                 f"the chain {chains.root} sets {name} {how}, which a model of inflation would not; give one "

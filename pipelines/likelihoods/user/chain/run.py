@@ -263,7 +263,7 @@ def _ranges(path: Path) -> Limits:
 
 def _montepython(path: Path, plain: Description) -> Description:
     """Read ``data.parameters['name'] = [start, low, high, step, scale, role]``, without running the file."""
-    entries, arguments = {}, {}
+    entries, arguments = dict[str, str](), dict[str, str]()
     for line in _lines(path):  # as in Python, the last assignment holds
         if match := re.match(r"""data\.parameters\[\s*['"](.+?)['"]\s*\]\s*=\s*(\[.*\])""", line):
             entries[match[1].replace("*", "")] = match[2]
@@ -290,9 +290,9 @@ def _montepython(path: Path, plain: Description) -> Description:
         if role == "nuisance":
             nuisance.add(name)
     for name, entry in entries.items():  # those that are no column are fixed
-        start, _, _, _, scale, role, *_ = *(cell.strip(" '\"") for cell in entry[1:-1].split(",")), *[""] * 5
-        if role == "cosmo":
-            value = parse_number(start) * parse_number(scale)
+        cells = [cell.strip(" '\"") for cell in entry[1:-1].split(",")]
+        if cells[5:6] == ["cosmo"]:
+            value = parse_number(cells[0]) * parse_number(cells[4])
             arguments[name] = entry if math.isnan(value) else repr(value)
     return replace(
         plain,
