@@ -1,9 +1,9 @@
 !> Finds, for a block of parameter values, the stretch of the potential on which inflation takes place.
 module aspic_branch
-  use aspic_kinds, only: wp, lanes, finite, nan
+  use aspic_kinds, only: wp, lanes, finite, infinity, nan
   use aspic_machine, only: machine, get, has, put, run, run_at
-  use aspic_model, only: ANCHOR, DECLARED, DSTEEPNESS, EARLIEST, FIELD, FIELD_IN, FIRST, FROM_FIELD, HUMP, INVERSE, &
-                         LAST, ORIGIN, PROBE, SCAN_FROM, SETUP, STEEPNESS, TO_FIELD, UNIQUE, VALID
+  use aspic_model, only: ANCHOR, DECLARED, DSTEEPNESS, EARLIEST, EPS1, FIELD, FIELD_IN, FIRST, FROM_FIELD, HUMP, &
+                         INVERSE, LAST, ORIGIN, PROBE, SCAN_FROM, SETUP, STEEPNESS, STEP, TO_FIELD, UNIQUE, VALID
   use aspic_roots, only: root_search, begin_search, refine
   use aspic_scan, only: stretch, survey, scan_interval
   use aspic_status, only: flag, INVALID_PARAMETERS, NO_END, NO_INFLATION, NONPOSITIVE_POTENTIAL, OFF_BRANCH, OK, &
@@ -11,7 +11,7 @@ module aspic_branch
   implicit none (type, external)
   private
   public :: workspace, branch, set_parameters, find_branch, confine, list_branches, to_variable, field_at
-  public :: shadow_failures, spread_lane, scan_lane, edge
+  public :: shadow_failures, spread_lane, scan_lane, edge, choose_before
 
   type :: workspace
     type(machine) :: block  !< one point a lane
@@ -22,6 +22,7 @@ module aspic_branch
   !> The edges in time order, in the model's variable.
   type :: branch
     real(wp) :: first(lanes), last(lanes)
+    real(wp) :: jumps(lanes, 2)  !< as in a stretch
   end type branch
 
 contains
@@ -73,13 +74,15 @@ contains
     x = get(m, FIELD)
   end function field_at
 
-  !> The branch that holds `through` if that is given, and otherwise the model's own.
+  !> The branch that holds `through` if that is given, and otherwise the model's own. With `must_end`, only stretches
+  !> that end at eps1 = 1 count; or else `through` is a stated end, which moves back to eps1 = 1 if that comes first.
   subroutine find_branch(w, must_end, b, status, through)
     type(workspace), intent(inout) :: w
-    logical, intent(in) :: must_end  !< whether only stretches that end at eps1 = 1 count
+    logical, intent(in) :: must_end
     type(branch), intent(out) :: b
     integer, intent(inout) :: status(lanes)
     real(wp), intent(inout), optional :: through(lanes)
+    logical :: past(lanes)
 
     if (has(w%block, HUMP)) then
       call put(w%block, ORIGIN, spread(nan, 1, lanes))
@@ -88,9 +91,17 @@ contains
     end if
     b%first = get(w%block, FIRST)
     b%last = get(w%block, LAST)
+    b%jumps(:, 1) = infinity
+    b%jumps(:, 2) = -infinity
     call flag(status, .not. abs(b%first - b%last) > 0, NO_INFLATION)
     if (w%block%model%search /= DECLARED) call search(w, must_end, b, status, through)
-    if (present(through)) call confine(b, through, status)
+    if (.not. present(through)) return
+    past = must_end .and. sign(1.0_wp, b%last - b%first) * (through - b%last) > 0
+    if (any(past)) then
+      call run_at(w%block, STEP, b%last)
+      through = merge(b%last, through, past .and. abs(get(w%block, EPS1) - 1) < 1e-3_wp)
+    end if
+    call confine(b, through, status)
   end subroutine find_branch
 
   !> Refuse points off the branch, and move onto an edge those that miss it only by rounding.
@@ -127,11 +138,12 @@ contains
     chosen = stretch(nan, nan, 1, .false.)
     do i = 1, w%points
       if (status(i) /= OK) cycle
-      call scan_lane(w, i, s, persist=.false.)
+      call scan_lane(w, i, s, persist=.false., centres=through)
       slope = merge(1, -1, b%first(i) > b%last(i))
       if (w%block%model%search == UNIQUE) slope = 0
       if (present(through)) then
         call choose_holder(s, max(low(i), min(high(i), through(i))), y(i), slope, chosen(i), status(i))
+        if (must_end .and. status(i) == OFF_BRANCH) call choose_before(s, through(i), y(i), chosen(i), status(i))
       else
         call choose(s, w%block%model%search, slope, must_end, chosen(i), status(i))
       end if
@@ -141,6 +153,8 @@ contains
     lower = edge(w%block, chosen, 1)
     upper = edge(w%block, chosen, 2)
     call flag(status, .not. upper > lower, UNRESOLVED)
+    b%jumps(:, 1) = chosen%jumps(1)
+    b%jumps(:, 2) = chosen%jumps(2)
     b%last = merge(lower, upper, chosen%slope > 0)
     upper = merge(upper, lower, chosen%slope > 0)
     ! Between its declared start and the point where the scan begins, a model is known to inflate.
@@ -158,15 +172,17 @@ contains
     end do
   end subroutine spread_lane
 
-  subroutine scan_lane(w, lane, s, persist)
+  subroutine scan_lane(w, lane, s, persist, centres)
     type(workspace), intent(inout) :: w
     integer, intent(in) :: lane
     type(survey), intent(out) :: s
     logical, intent(in) :: persist
+    real(wp), intent(in), optional :: centres(lanes)
 
     call spread_lane(w, lane)
     associate (a => w%block%r(lane, w%block%model%place(SCAN_FROM)), b => w%block%r(lane, w%block%model%place(LAST)))
-      call scan_interval(w%grid, min(a, b), max(a, b), persist, s)
+      if (present(centres)) call scan_interval(w%grid, min(a, b), max(a, b), persist, s, centres(lane))
+      if (.not. present(centres)) call scan_interval(w%grid, min(a, b), max(a, b), persist, s)
     end associate
   end subroutine scan_lane
 
@@ -218,6 +234,25 @@ contains
     if (s%abandoned .and. u > s%reached .and. slope == 0) status = SEVERAL_BRANCHES
   end subroutine choose_holder
 
+  !> The nearest stretch that ends on its way to a stated end `u`, where the potential is too steep to inflate, or is
+  !> not positive. `y` is the steepness there. If there is none, the status stays as it is.
+  pure subroutine choose_before(s, u, y, chosen, status)
+    type(survey), intent(in) :: s
+    real(wp), intent(in) :: u, y
+    type(stretch), intent(inout) :: chosen
+    integer, intent(inout) :: status
+    real(wp) :: distance(s%count)
+    integer :: k
+
+    associate (it => s%stretches(:s%count))
+      distance = merge(it%inside(1) - u, u - it%inside(2), it%slope > 0)
+      k = minloc(distance, dim=1, mask=it%ends .and. distance > 0 .and. .not. it%slope * y < 0)
+    end associate
+    if (k == 0) return
+    chosen = s%stretches(k)
+    status = OK
+  end subroutine choose_before
+
   !> Where, on one side of each stretch, eps1 reaches 1, V turns, or V stops being positive and defined.
   function edge(m, stretches, side) result(u)
     type(machine), intent(inout) :: m
@@ -238,20 +273,22 @@ contains
       ! Negative for 0 < y < 1 alone, and nearly linear both at a hilltop and next to a zero of V.
       call refine(s, merge(1 - 1 / y, -y, y > 0.5_wp), merge(dy / y**2, -dy, y > 0.5_wp))
     end do
-    u = merge(s%u, outside, abs(outside - inside) > 0)
+    ! Newton's method may not converge on a very flat hilltop, whose place hardly matters.
+    u = merge(merge(s%u, inside, finite(s%u)), outside, abs(outside - inside) > 0)
   end function edge
 
   !> A point inside each of the first stretches that the model could mean, then NaN.
-  subroutine list_branches(w, must_end, inside)
+  subroutine list_branches(w, must_end, inside, centres)
     type(workspace), intent(inout) :: w
     logical, intent(in) :: must_end
     real(wp), intent(out) :: inside(:, :)
+    real(wp), intent(in), optional :: centres(lanes)  !< points around which to look closely
     type(survey) :: s
     integer :: i, k, found
 
     inside = nan
     do i = 1, w%points
-      call scan_lane(w, i, s, persist=.false.)
+      call scan_lane(w, i, s, persist=.false., centres=centres)
       found = 0
       do k = 1, s%count
         if (found == size(inside, 2) .or. must_end .and. .not. s%stretches(k)%ends) cycle

@@ -9,7 +9,7 @@ module aspic_pivot
   use aspic_observables, only: observables
   use aspic_path, only: path, station, begin_path
   use aspic_reheating, only: reheating, instant, is_sound, leverage, offset, N0, N_STAR, RHO_FRACTION, RHO_W
-  use aspic_status, only: flag, BAD_INPUT, NO_END, NO_INFLATION, NONPOSITIVE_POTENTIAL, OK, NO_SLOW_ROLL, &
+  use aspic_status, only: flag, BAD_INPUT, JUMP, NO_END, NO_INFLATION, NONPOSITIVE_POTENTIAL, OK, NO_SLOW_ROLL, &
                           REHEATING_ABOVE_END, TOO_FEW_EFOLDS, UNRESOLVED
   implicit none (type, external)
   private
@@ -31,6 +31,8 @@ module aspic_pivot
     real(wp) :: ln_amplitude(lanes)  !< ln(8 pi**2 P_star)
     real(wp) :: ln_end(lanes)  !< ln(9 V_end / (3 - eps1_end))
     real(wp) :: ln_frame(lanes)  !< ln Omega**4 at the end
+    real(wp) :: stated_end(lanes)  !< the origin of the path, or an x_end that lies beyond it
+    real(wp) :: jumps(lanes, 2)  !< those of the branch
   end type solution
 
 contains
@@ -177,11 +179,14 @@ contains
       if (has(w%block, FIXED_END)) u = get(w%block, FIXED_END)
       if (present(given_end)) u = given_end
       u = to_variable(w%block, u)
-      call find_branch(w, .false., b, status, through=u)
+      s%stated_end = u
+      call find_branch(w, .true., b, status, through=u)
     else
       call find_branch(w, .true., b, status)
       u = b%last
+      s%stated_end = u
     end if
+    s%jumps = b%jumps
     call shadow_failures(w%block, status, u, b%first)
     call begin_path(w%block, s%path, u, b%first, spread(1.0_wp, 1, lanes))
     s%here = s%path%start
@@ -258,6 +263,7 @@ contains
     ! How far one rounding error of the variable moves ln eps1 or ln V.
     blur = epsilon(blur) * abs(s%u * get(w%block, RATE)) * max(abs(s%eps2), 2 * s%eps1)
     if (has(w%block, NOISE)) call check_noise(w, s%u, marched, status)
+    call flag(status, s%jumps(:, 1) < max(s%u, s%path%origin) .and. s%jumps(:, 2) > min(s%u, s%path%origin), JUMP)
     call flag(status, blur > 1e-3_wp .and. fast_roll(s%eps1, s%eps2), NO_SLOW_ROLL)
     call flag(status, .not. (blur <= 1e-3_wp .and. s%eps1 < 1.001_wp), UNRESOLVED)
   end subroutine find_pivot

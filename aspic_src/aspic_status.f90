@@ -22,6 +22,7 @@ module aspic_status
   integer, parameter, public :: INTERRUPTED = 14
   integer, parameter, public :: SEVERAL_PIVOTS = 15
   integer, parameter, public :: FEWER_PIVOTS = 16
+  integer, parameter, public :: JUMP = 17
 
 contains
 

@@ -22,7 +22,7 @@ module aspic_tasks
   !>     EFOLDS_BEYOND           the same, but x may be off the branch      -> N
   !>     TRAJECTORY              N, x                                       -> x
   !>     ENDING_ or ANY_BRANCH   a point of it, if given                    -> x_first, x_last, a declared hump
-  !>     LIST_ENDING or _ANY                                                -> a point of each branch
+  !>     LIST_ENDING or _ANY     a point to look around, if given           -> a point of each branch
   !>
   !> Only RHO_FRACTION has a floor. The first two leave out a derived parameter.
   !> The order is that of Task in pyaspic/engine.py.
@@ -157,7 +157,7 @@ contains
         call find_branch(w, task == ENDING_BRANCH, b, status)
       else
         u = to_variable(w%block, given(:, 1))
-        call find_branch(w, task == ENDING_BRANCH, b, status, through=u)
+        call find_branch(w, .false., b, status, through=u)
       end if
       call run_at(w%block, FLOW, b%last)
       if (task == ENDING_BRANCH) call check_end(w, b%last, status)
@@ -165,7 +165,8 @@ contains
       found(:, 2) = field_at(w%block, b%last)
       if (has(w%block, HUMP)) found(:, 3) = field_at(w%block, get(w%block, HUMP))
     case default
-      call list_branches(w, task == LIST_ENDING, found)
+      if (size(given, 2) == 0) call list_branches(w, task == LIST_ENDING, found)
+      if (size(given, 2) == 1) call list_branches(w, task == LIST_ENDING, found, to_variable(w%block, given(:, 1)))
       do k = 1, size(found, 2)
         found(:, k) = field_at(w%block, found(:, k))
       end do

@@ -11,12 +11,13 @@ from .declaration import Declaration
 from .engine import Array, Task
 from .errors import InputError
 from .formula import Formula
+from .graph import evaluate, ordered
 from .models import Model
 from .status import Status
 
 MAX_BRANCH = 16
 _MOST_STRETCHES = 64  # that a scan lists
-_REACHES = 4.0 ** np.arange(-2, 7)
+_MOST_WINDOWS = 48
 # The solver takes finite inputs alone, so a limit travels as its asinh, from which infinity comes back.
 _LOW, _HIGH = "asinh_of_lower_limit", "asinh_of_upper_limit"
 
@@ -54,13 +55,23 @@ class OneBranch(Model):
     ) -> tuple[Array, NDArray[np.int32]]:
         if task == Task.FLOW_AT or parameters.keys() != set(self.parameters):
             return self._whole._run(task, parameters, given, outputs, exact)
-        limits, found = self._limits(parameters, given.get("x_end"))
+        (first, beyond), found = self._limits(parameters, given.get("x_end"))
+        limits = np.fmin(first, beyond), np.maximum(first, beyond)
         results, status = self._confined._execute(task, _within(parameters, *limits), given, outputs, exact)
         # The scan has found one branch between those limits, so any other is a fault of its grid.
         status = np.where(status == Status.SEVERAL_BRANCHES, np.int32(Status.UNRESOLVED), status)
+        if task <= Task.N_STAR:
+            # Beyond a branch that does not end there may be one that does, from the other side.
+            x_end, x_star = results[:2]
+            is_other = np.sign(x_end - x_star) * np.sign(beyond - first) < 0
+            results, status = (
+                np.where(is_other, np.nan, results),
+                np.where(is_other, np.int32(Status.NO_END), status),
+            )
         return results, np.where(found == Status.OK, status, found)
 
     def _limits(self, parameters: Mapping[str, Any], x_end: Any) -> tuple[Array, NDArray[np.int32]]:
+        """The limits of the field in time order: the top of the branch, and a point past its end."""
         low, high = (Formula(limit).evaluate(parameters) for limit in self.declaration.branch)
         if isinstance(self._choice, Formula):
             (first, last), status = self._from_start(parameters, self._choice.evaluate(parameters), low, high)
@@ -79,35 +90,36 @@ class OneBranch(Model):
             if x_end is not None:
                 # Exact inflation outlasts eps1 = 1, so a stated end may lie further down the same slope.
                 there = self._whole.flow(x_end, **parameters)
-                is_further = (there.dV * flow.dV > 0) & (there.V < flow.V) & ((x_end - beyond) * flow.dV < 0)
-                first, beyond = np.broadcast_arrays(
-                    first, np.where(is_further, x_end - step * np.sign(flow.dV), beyond)
-                )
-        return np.sort([first, beyond.clip(low, high)], axis=0), status
+                is_downhill = ~(there.V > 0) | (there.dV * flow.dV > 0) & (there.V < flow.V)
+                is_further = is_downhill & ((x_end - beyond) * flow.dV < 0)
+                beyond = np.where(is_further, x_end - step * np.sign(flow.dV), beyond)
+        return np.array(np.broadcast_arrays(first, beyond.clip(low, high))), status
 
     def _from_start(
         self, parameters: Mapping[str, Any], start: Any, low: Any, high: Any
     ) -> tuple[Array, NDArray[np.int32]]:
         """The edges in time order of the branch that `start` names.
 
-        If the whole interval has too many turns to scan, as for a periodic potential, ever wider windows
-        around `start` are tried until one holds that branch whole.
+        If the whole interval has too many turns to scan, as for a periodic potential, a window around
+        `start` is widened or narrowed until one holds that branch whole.
         """
         arrays = np.broadcast_arrays(start, low, high, *parameters.values())
         shape, (start, low, high, *values) = arrays[0].shape, map(np.ravel, arrays)
         points = dict(zip(parameters, values, strict=True))
         edges, status = self._named(_within(points, low, high), start)
-        for reach in _REACHES:
+        with np.errstate(all="ignore"):
+            planck_mass = 1 / evaluate(ordered([self._stretch]), points | {"phi": start})
+        reach = np.abs(start) + np.where(np.isfinite(planck_mass), planck_mass, 1)
+        for _ in range(_MOST_WINDOWS):
             if not len(rows := np.flatnonzero(status == Status.SEVERAL_BRANCHES)):
                 break
-            window = start[rows] + np.outer([-reach, reach], 1 + np.abs(start[rows]))
+            window = start[rows] + np.outer([-1, 1], reach[rows])
             found, outcome = self._named(
                 _within(_rows(points, rows), *window.clip(low[rows], high[rows])), start[rows]
             )
-            is_whole = (outcome == Status.OK) & (np.abs(found - start[rows]) < 0.499 * np.ptp(window, 0)).all(
-                0
-            )
+            is_whole = (outcome == Status.OK) & (np.abs(found - start[rows]) < 0.998 * reach[rows]).all(0)
             edges[:, rows[is_whole]], status[rows[is_whole]] = found[:, is_whole], Status.OK
+            reach[rows] *= np.where(outcome == Status.SEVERAL_BRANCHES, 1 / 7, 4)
         if (status == Status.SEVERAL_BRANCHES).any():
             raise InputError(
                 f"The potential turns too often to find the branch at phi = {self.definition['start']}; "
@@ -122,7 +134,7 @@ class OneBranch(Model):
         if not len(rows := np.flatnonzero(np.isin(status, (Status.OFF_BRANCH, Status.UNRESOLVED)))):
             return edges, status
         points, start = _rows(points, rows), start[rows]
-        inside = scan(Task.LIST_ANY, points, {}, _MOST_STRETCHES)[0]
+        inside = scan(Task.LIST_ANY, points, {"x": start}, _MOST_STRETCHES)[0]
         here = self._confined.flow(start, **points)
         # Where the potential is not defined, `start` says nothing of which branch is meant.
         status[rows[np.isnan(here.V) & ~np.isnan(inside[0])]] = Status.UNRESOLVED
@@ -132,8 +144,8 @@ class OneBranch(Model):
                 ahead = (inside - start) * side * downhill
             nearest = inside[np.where(ahead > 0, ahead, np.inf).argmin(axis=0), np.arange(len(rows))]
             (first, last), outcome = scan(Task.ANY_BRANCH, points, {"x": nearest}, 2)
-            drop = here.V - self._confined.flow(nearest, **points).V
-            joins = (ahead > 0).any(axis=0) & (np.sign(last - first) == downhill) & (side * drop > 0)
+            is_lower = side * self._confined.flow(nearest, **points).V < side * here.V
+            joins = (ahead > 0).any(axis=0) & (np.sign(last - first) == downhill) & is_lower
             edges[:, rows[joins]], status[rows[joins]] = (first[joins], last[joins]), outcome[joins]
         return edges, status
 

@@ -202,9 +202,13 @@ class _Derivation:
         return roles | self._optional_roles(V)
 
     def _side(self, first: Node, hump: Node, last: Node, eps1: Node) -> dict[str, Node]:
-        """Where the maximum of eps1 is above 1, take the side of it that holds x_end, or else the later."""
+        """Where the maximum of eps1 is above 1, take the side of it that holds x_end, or else the later.
+
+        An x_end on the hump itself belongs to the earlier side, where inflation then ends first.
+        """
         steep = call("less", 1, substitute(eps1, self.u.name, hump))
-        early = (self.origin - hump) * (first - hump)
+        on_hump = call("less", 1, substitute(eps1, self.u.name, self.origin))
+        early = call("where", on_hump, 1, (self.origin - hump) * (first - hump))
         cut = self._unity(call("where", steep, call("where", early, first, last), hump), hump)
         return {
             "hump": hump,

@@ -23,7 +23,7 @@ class Status(IntEnum):
     NONPOSITIVE_POTENTIAL = 3, "the potential is negative, zero or undefined"
     NO_INFLATION = 4, "eps1 is nowhere below 1 on the branch"
     NO_END = 5, "eps1 never reaches 1, so inflation does not end"
-    OFF_BRANCH = 6, "x_end or the start is on no inflating branch, or there is none of that number"
+    OFF_BRANCH = 6, "x_end or the start is on no inflating slope, or there is no branch of that number"
     TOO_FEW_EFOLDS = 7, "the branch gives too few e-folds"
     PIVOT_AFTER_END = 8, "this reheating would have the pivot scale cross after inflation has ended"
     REHEATING_ABOVE_END = 9, "the reheating density is above the density at the end of inflation"
@@ -34,3 +34,4 @@ class Status(IntEnum):
     INTERRUPTED = 14, "a feature ends inflation, which then resumes; end the field's range at the feature"
     SEVERAL_PIVOTS = 15, "a feature gives the reheating equation several roots"
     FEWER_PIVOTS = 16, "the reheating equation has fewer roots than the one that was asked for"
+    JUMP = 17, "the potential jumps; write a step with a width, as tanh((phi - b)/d), and use exact dynamics"

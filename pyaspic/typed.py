@@ -8,7 +8,7 @@ from typing import Any
 from .branches import MAX_BRANCH, OneBranch
 from .declaration import Declaration
 from .errors import InputError
-from .formula import Formula, parse
+from .formula import Formula, Role, parse
 from .frames import FORMALISMS, METRIC
 from .models import Model
 from .registry import model
@@ -88,12 +88,12 @@ def from_formula(
             f"The potential '{potential.text}' does not depend on phi; write it with phi as the field, or "
             "name the field on the left, as in 'V(x) = x^2'."
         )
-    gravity = [] if coupling is None else [_positive("The coupling", coupling, potential.field)]
+    gravity = [] if coupling is None else [_positive("The coupling", coupling, potential.field, "coupling")]
     formalism = _formalism(formalism, bool(gravity))
     # In the metric formalism the coupling alone gives the field a kinetic term, as in f(R) gravity.
     is_enough = formalism == METRIC and any("phi" in F.names for F in gravity)
     factor = (_read if is_enough else _positive)(
-        "The kinetic factor", 1 if kinetic is None else kinetic, potential.field
+        "The kinetic factor", 1 if kinetic is None else kinetic, potential.field, "kinetic"
     )
     low, high = _interval(field)
     is_input = isinstance(x_end, str) and x_end.strip().lower() == "parameter"
@@ -143,9 +143,9 @@ def from_definition(definition: Mapping[str, Any]) -> Model:
     raise InputError(f"This is not the definition of a model: {definition!r:.200}")
 
 
-def _read(what: str, value: Any, field: str = "phi") -> Formula:
+def _read(what: str, value: Any, field: str = "phi", role: Role = "value") -> Formula:
     if isinstance(value, str):
-        formula = parse(value, field)
+        formula = parse(value, field, role)
     elif isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value):
         formula = parse(repr(float(value)).removesuffix(".0"))
     else:
@@ -155,8 +155,8 @@ def _read(what: str, value: Any, field: str = "phi") -> Formula:
     return formula
 
 
-def _positive(what: str, value: Any, field: str) -> Formula:
-    formula = _read(what, value, field)
+def _positive(what: str, value: Any, field: str, role: Role) -> Formula:
+    formula = _read(what, value, field, role)
     if formula.node.value is not None and not 0 < formula.node.value < math.inf:
         raise InputError(f"{what} must be positive, not {formula.text}.")
     return formula

@@ -4,7 +4,8 @@ module aspic_background
   use aspic_machine, only: machine, get, has, run_at
   use aspic_model, only: DETAIL, FINE_MOTION, FORCE, LN_V, MOTION, POSITIVE, STRETCH, TERRAIN
   use aspic_radau, only: stage, collocate, cubic, cumulative, stage_at
-  use aspic_status, only: NO_END, OFF_BRANCH, OK, TRAPPED, UNRESOLVED
+  use aspic_scan, only: is_jump
+  use aspic_status, only: JUMP, NO_END, OK, TRAPPED, UNRESOLVED
   use aspic_trajectory, only: node, trajectory, finish, make_room
   implicit none (type, external)
   private
@@ -40,7 +41,9 @@ module aspic_background
   integer, parameter :: most_steps = 65000, most_declared_steps = 5000
   !> In e-folds: the longest step among observed scales; the shortest that a formula's own scales can ask for; and
   !> the time after which inflation is taken not to end.
-  real(wp), parameter :: longest = 4, shortest = 1e-5_wp, endless = 1e7_wp
+  real(wp), parameter :: longest = 4, shortest = 1e-13_wp, endless = 1e7_wp
+  !> Over |u|, the narrowest feature that steps resolve. The stages of a shorter step would be too coarsely rounded.
+  real(wp), parameter :: narrowest = 2e-12_wp
 
 contains
 
@@ -53,7 +56,7 @@ contains
     integer, intent(inout) :: status(lanes)
     type(state) :: now
     type(stage) :: s(0:3)
-    real(wp), dimension(lanes) :: badness, detail_now, detail_there
+    real(wp), dimension(lanes) :: badness, detail_now, detail_there, overreach
     real(wp) :: pace(lanes, 0:3)
     integer :: steps
 
@@ -70,10 +73,12 @@ contains
       call attempt(m, now, start, limits, s, pace, badness)
       if (has(m, DETAIL)) detail_there = get(m, DETAIL)
       badness = merge(badness, 1e9_wp, now%going > 0)
+      overreach = merge(now%width * detail_now - 1.01_wp * limits%detail, 0.0_wp, badness <= 1)
+      if (count(overreach > 0) > 0) call stop_at_jumps(m, now, start, overreach > 0, status)
       call advance(now, start, s, pace, badness, t)
       detail_now = merge(detail_there, detail_now, badness <= 1)
       now%width = now%width * max(0.25_wp, min(2.5_wp, 0.85_wp / sqrt(sqrt(badness + 1e-9_wp))))
-      call stop_finished(now, start, t, status)
+      call stop_finished(now, start, detail_now, t, status)
     end do
     where (now%going > 0) status = UNRESOLVED
   end subroutine roll
@@ -123,8 +128,8 @@ contains
 
     efold = now%speed / now%stretch
     now%width = min(now%width, efold * (longest + 0.2_wp * max(0.0_wp, now%N - start%fine_efolds)))
-    now%width = merge(max(limits%detail / detail, min(now%width, shortest * efold)), now%width, &
-                      now%width * detail > limits%detail)
+    now%width = merge(max(limits%detail / detail, min(now%width, max(shortest * efold, narrowest * abs(now%u)))), &
+                      now%width, now%width * detail > limits%detail)
     ! Two like steps reach x_end, rather than a long one and a sliver.
     now%width = merge(now%left, min(now%width, now%left / 2), now%left <= now%width)
     now%width = merge(now%width, 0.0_wp, now%going > 0)
@@ -170,6 +175,26 @@ contains
     badness = merge(max(badness, 16.0_wp), badness, min((now%speed * max(s(1)%speed, s(2)%speed))**2 - 2, &
                                                         2 - (now%speed * s(3)%speed)**2) > 0)
   end subroutine attempt
+
+  !> Where a step `is_blind`, because a feature is too narrow to resolve, make sure that V does not jump in it.
+  subroutine stop_at_jumps(m, now, start, is_blind, status)
+    type(machine), intent(inout) :: m
+    type(state), intent(inout) :: now
+    type(release), intent(in) :: start
+    logical, intent(in) :: is_blind(lanes)
+    integer, intent(inout) :: status(lanes)
+    real(wp), dimension(lanes) :: before, allowed
+
+    call run_at(m, TERRAIN, now%u)
+    before = get(m, LN_V)
+    call run_at(m, TERRAIN, now%u + start%way * now%width)
+    ! A jump of ln V changes eps1 by three times as much.
+    allowed = 4 * now%width * max(abs(now%force), abs(get(m, FORCE))) + 1e-6_wp * now%speed**2
+    where (is_blind .and. is_jump(before, get(m, LN_V), allowed))
+      status = JUMP
+      now%going = 0
+    end where
+  end subroutine stop_at_jumps
 
   !> Record the steps that are accepted, and move to their ends.
   subroutine advance(now, start, s, pace, badness, t)
@@ -227,9 +252,10 @@ contains
   end subroutine advance
 
   !> Stop the fields for which inflation has ended, or never will.
-  pure subroutine stop_finished(now, start, t, status)
+  pure subroutine stop_finished(now, start, detail, t, status)
     type(state), intent(inout) :: now
     type(release), intent(in) :: start
+    real(wp), intent(in) :: detail(lanes)
     type(trajectory), intent(inout) :: t(lanes)
     integer, intent(inout) :: status(lanes)
     real(wp), dimension(lanes) :: stalled, halted, passed, fading, event
@@ -237,7 +263,8 @@ contains
 
     stalled = merge(-1.0_wp, 4 * epsilon(stalled) * max(abs(now%u), min(abs(start%u), 1e-3_wp * abs(start%u_end))) &
                     + 1e-290_wp - min(now%width, now%left), start%creep > 0 .or. now%left <= now%width)
-    halted = -1e-4_wp * now%force - now%speed * now%stretch
+    ! Uphill, the field stops within a small part of an e-fold, and of the width of any feature.
+    halted = min(-1e-4_wp * now%force - now%speed * now%stretch, -0.03_wp * now%force - now%speed**2 * detail)
     passed = start%way * (now%u - start%u_end)
     fading = max(now%N - endless, min(passed, 1e-4_wp * now%fastest - now%speed))
     event = merge(max(stalled, halted, fading, now%speed**2 - 2, merge(1.0_wp, 0.0_wp, now%left <= 0)), 0.0_wp, &
@@ -254,7 +281,6 @@ contains
       else if (now%speed(i)**2 > 2 .or. stalled(i) > 0 .and. now%force(i) > 2 * now%stretch(i)) then
         ! In the second case V falls to zero within a rounding error of u. That takes no time, and conserves H.
         call finish(t(i))
-        if (start%stops) status(i) = OFF_BRANCH
       else if (passed(i) > 0 .or. fading(i) > 0) then
         status(i) = NO_END
       else

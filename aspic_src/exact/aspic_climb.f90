@@ -1,11 +1,11 @@
-!> Walks up a typed potential from the end of inflation, until enough e-folds lie below.
+!> Walks up a potential from the end of inflation, until enough e-folds lie below.
 !>
 !> The e-folds of a stride are reckoned from the rise of V over it, so ripples and narrow features average out. The
 !> count need only be rough: a trajectory that turns out too short is begun again from further up.
 module aspic_climb
   use aspic_kinds, only: wp, lanes, finite
-  use aspic_machine, only: machine, get, run_at
-  use aspic_model, only: FORCE, LN_V, STRETCH, TERRAIN
+  use aspic_machine, only: machine, get, has, run_at
+  use aspic_model, only: BEND, FLOW, FORCE, LN_V, NOISE, STEP, STRETCH, TERRAIN, UNIQUE
   use aspic_status, only: flag, NO_SLOW_ROLL, OK, TOO_FEW_EFOLDS, UNRESOLVED
   implicit none (type, external)
   private
@@ -18,8 +18,10 @@ module aspic_climb
 
   type :: walker
     type(foothold) :: here
-    real(wp), dimension(lanes) :: stride, efolds, mean_slope, eps2, ln_V_end
+    real(wp), dimension(lanes) :: stride, efolds, mean_slope, eps2, u_end, ln_V_end
     real(wp), dimension(lanes) :: best_u, best_efolds, best_slope  !< the last place that has an attractor
+    real(wp), dimension(lanes) :: flattest_u, flattest_slope
+    real(wp) :: local_slope(lanes)  !< `here`, where its own slope has been replaced by the mean
     real(wp) :: state(lanes)
     real(wp) :: blind(lanes)  !< 1 where there are so many summits that only the mean slope counts
   end type walker
@@ -32,7 +34,8 @@ module aspic_climb
 contains
 
   !> Go `way` from `u_end` to `run_up` e-folds before the pivot. If the potential does not reach, go as far as it does.
-  !> The walk may pass `limit`, the end of the field's interval, but it crosses no summit beyond that.
+  !> The walk may pass `limit`, the end of the field's interval, but beyond that it crosses no summit and no steep
+  !> stretch. Nor does it cross a summit of a declared branch, which begins there.
   subroutine climb(m, u_end, way, limit, run_up, u, efolds, slope, exhausted, status)
     type(machine), intent(inout) :: m
     real(wp), dimension(lanes), intent(in) :: u_end, way, limit
@@ -46,10 +49,11 @@ contains
     integer :: summits, strides
 
     w%here = foothold_at(m, u_end, way)
+    w%u_end = u_end
     w%ln_V_end = w%here%ln_V
-    w%stride = min(0.3_wp * w%here%slope / w%here%stretch, 0.1_wp * abs(limit - u_end) + 1e-3_wp * abs(u_end))
-    ahead = foothold_at(m, u_end + way * (1e-6_wp * w%stride), way)
-    w%stride = short_of_pole(w%stride, 1e-6_wp * w%stride, ahead%stretch / w%here%stretch)
+    call run_at(m, STEP, u_end)
+    w%stride = 0.3_wp / (w%here%stretch / w%here%slope + merge(abs(get(m, BEND)), 0.0_wp, finite(get(m, BEND))))
+    w%stride = max(w%stride, 16 * epsilon(u) * abs(u_end))
     w%efolds = 0
     w%mean_slope = w%here%slope
     w%eps2 = 0
@@ -57,15 +61,18 @@ contains
     w%best_u = u_end
     w%best_efolds = 0
     w%best_slope = w%here%slope
+    w%flattest_u = u_end
+    w%flattest_slope = w%here%slope
+    w%local_slope = w%here%slope
     w%state = merge(GOING, ARRIVED, status == OK)
     do summits = 0, most_summits
       do strides = 1, most_strides
         if (count(w%state > 0) == 0) exit
-        call take_stride(m, w, way, run_up)
+        call take_stride(m, w, way, limit, run_up)
       end do
       where (w%state > 0) w%state = STUCK
       on_summit = status == OK .and. (w%state < 0 .or. w%eps2 > steep_summit)
-      if (.not. any(on_summit)) exit
+      if (.not. any(on_summit) .or. m%model%search /= UNIQUE) exit
       call cross_summit(m, w, u_end, way, limit, on_summit)
       if (summits == most_summits - 1) call stride_blindly(w, u_end)
       if (count(w%state > 0) == 0) exit
@@ -74,6 +81,13 @@ contains
     efolds = w%best_efolds
     slope = w%best_slope
     exhausted = w%state < 0
+    if (has(m, NOISE)) then  ! a formula that cancels can fake a summit, or hide a plateau
+      call run_at(m, FLOW, w%flattest_u)
+      call flag(status, get(m, NOISE) > 1e-5_wp + 1e4_wp * epsilon(u) * abs(w%flattest_u * get(m, BEND)), UNRESOLVED)
+    end if
+    ! Rounding may stop the walk. Only on a quadratic hilltop, where eps2 does not fall as 1/N, is the verdict known.
+    call flag(status, exhausted .and. efolds < 60 .and. abs(w%eps2) * w%efolds < 8 &
+              .and. w%here%slope < 10 * max(1.0_wp, w%eps2) * blur(w%here%u) * w%here%stretch, UNRESOLVED)
     call flag(status, w%eps2 > merge(2.0_wp, 0.3_wp, w%state >= 0) .and. w%here%slope < 1e-6_wp, NO_SLOW_ROLL)
     call flag(status, w%state > 0, UNRESOLVED)
     if (any(exhausted)) then  ! a pole of the kinetic factor may hold all its e-folds within rounding of itself
@@ -90,13 +104,13 @@ contains
     it = foothold(u, way * get(m, FORCE) / get(m, STRETCH), get(m, STRETCH), get(m, LN_V))
   end function foothold_at
 
-  subroutine take_stride(m, w, way, run_up)
+  subroutine take_stride(m, w, way, limit, run_up)
     type(machine), intent(inout) :: m
     type(walker), intent(inout) :: w
-    real(wp), intent(in) :: way(lanes), run_up
+    real(wp), intent(in) :: way(lanes), limit(lanes), run_up
     type(foothold) :: there
     real(wp), dimension(lanes) :: distance, rise, measured, mean, steady, gained, wanted, taken, ratio, eps2, usable
-    real(wp), dimension(lanes) :: last, growth
+    real(wp), dimension(lanes) :: last, growth, local, shortest
 
     there = foothold_at(m, w%here%u + way * merge(w%stride, 0.0_wp, w%state > 0), way)
     distance = w%stride * (w%here%stretch + there%stretch) / 2
@@ -105,7 +119,11 @@ contains
     measured = max(abs(rise), w%here%slope * distance) - 1e-11_wp * (1 + abs(there%ln_V))
     mean = merge(rise / distance, (w%here%slope + there%slope) / 2, measured > 0)
     steady = min(measured, mean - 0.7_wp * w%mean_slope, 1.5_wp * w%mean_slope - mean)
-    there%slope = merge(mean, there%slope, max(w%blind, min(steady, abs(there%slope - mean) - 0.4_wp * mean)) > 0)
+    local = there%slope
+    if (m%model%search == UNIQUE) then  ! among ripples the mean slope counts
+      steady = min(steady, abs(local - mean) - 0.4_wp * mean, abs(local) - mean / 20)
+      there%slope = merge(mean, local, max(w%blind, steady) > 0)
+    end if
     gained = distance / mean
     ! The e-folds of the pivot after instantaneous reheating, as slow roll has them.
     wanted = run_up + 57.3_wp + log(max(there%slope, 1e-30_wp)) / 2 + min(20.0_wp, there%ln_V - w%ln_V_end) / 4
@@ -114,11 +132,21 @@ contains
                 + 12 - gained, &
                 3 * there%stretch - w%here%stretch, 3 * w%here%stretch - there%stretch)
     taken = merge(taken, 0.0_wp, finite(rise + there%slope))
+    eps2 = 2 * (w%here%slope - there%slope) / distance
+    usable = min(1 - there%slope, eps2 + 1)
+    ! The last place with an attractor may have to be the start, so leave it by a short stride.
+    taken = merge(0.0_wp, taken, usable <= 0 .and. gained > 1 .and. w%efolds > 0 .and. w%best_efolds >= w%efolds)
+    w%state = merge(STUCK, w%state, min(taken, there%slope - 1, way * (there%u - limit)) > 0)
+    usable = min(taken, usable)
     ratio = there%slope / w%here%slope
     last = w%stride
     growth = merge(there%stretch / w%here%stretch, 1.0_wp, taken > 0)
-    eps2 = 2 * (w%here%slope - there%slope) / distance
-    usable = min(taken, 1 - there%slope, eps2 + 1)
+    ! If no stride goes on with the mean slope, there were no ripples.
+    call take(w%here%slope, max(w%local_slope, w%here%slope / 2), &
+              merge(0.0_wp, min(w%state, w%local_slope, w%here%slope - w%local_slope), max(taken, w%blind) > 0))
+    call take(w%local_slope, local, taken)
+    call take(w%flattest_u, there%u, min(taken, w%flattest_slope - there%slope))
+    call take(w%flattest_slope, min(w%flattest_slope, there%slope), taken)
     call take(w%eps2, eps2, taken)
     call take(w%efolds, w%efolds + gained, taken)
     call take(w%mean_slope, mean, taken)
@@ -135,8 +163,9 @@ contains
                      merge(1.3_wp, 0.4_wp, min(w%blind, w%here%slope / 5 - mean) > 0) * w%stride, taken > 0)
     w%stride = short_of_pole(w%stride, last, growth)
     w%state = merge(ARRIVED, w%state, min(usable, gained - wanted) > 0)
-    ! A short stride is right on a very flat plateau. Otherwise it means that rounding is about to take over.
-    w%state = merge(STUCK, w%state, min(w%state, blur(w%here%u) - w%stride, &
+    ! A short stride is right on a very flat plateau. and next to a singular end. Otherwise rounding is taking over.
+    shortest = max(8 * epsilon(last) * abs(w%here%u), min(blur(w%here%u), 1e-3_wp * abs(w%here%u - w%u_end)))
+    w%state = merge(STUCK, w%state, min(w%state, shortest - w%stride, &
                                         max(1e-300_wp - taken, w%eps2 - steep_summit)) > 0)
   end subroutine take_stride
 
@@ -161,13 +190,14 @@ contains
       there = foothold_at(m, w%here%u + way * merge(reach, 0.0_wp, looking), way)
       looking = looking .and. finite(there%ln_V)
       beyond = merge(min(there%slope, 1 - there%slope), 0.0_wp, looking .and. hollow)
-      hollow = hollow .or. there%slope < 0
+      hollow = hollow .or. there%slope < 0 .or. there%ln_V < w%here%ln_V - 1e-12_wp * (1 + abs(w%here%ln_V))
       looking = looking .and. .not. beyond > 0
       call take(w%here%u, there%u, beyond)
       call take(w%here%slope, there%slope, beyond)
       call take(w%here%stretch, there%stretch, beyond)
       call take(w%here%ln_V, there%ln_V, beyond)
       call take(w%mean_slope, there%slope, beyond)
+      call take(w%local_slope, there%slope, beyond)
       call take(w%stride, reach / 4, beyond)
       w%efolds = merge(0.0_wp, w%efolds, beyond > 0)
       w%eps2 = merge(0.0_wp, w%eps2, beyond > 0)

@@ -6,7 +6,7 @@ module aspic_crossing
   use aspic_expansion, only: expansion, departure, expand, is_adiabatic
   use aspic_kinds, only: wp, lanes, finite, infinity, pi
   use aspic_modes, only: mode_solver, begin_modes, ln_power, SCALAR, TENSOR
-  use aspic_polynomial, only: quintic, fit_quintic, taylor
+  use aspic_polynomial, only: quintic, fit_quintic, largest_residual, taylor
   use aspic_reheating, only: leverage, offset, N0, N_STAR
   use aspic_status, only: FEWER_PIVOTS, OK, PIVOT_AFTER_END, SEVERAL_PIVOTS, TOO_FEW_EFOLDS, UNRESOLVED
   use aspic_trajectory, only: node, trajectory, find_time, BY_EFOLDS
@@ -18,6 +18,8 @@ module aspic_crossing
   integer, parameter :: ONLY = 0, DENSEST = -1
   !> The half-width in ln k of the modes that give derivatives: a radian of the fastest ripple that data could show.
   real(wp), parameter :: stencil = 0.008_wp
+  !> The same for a spectrum with no ripple. A second derivative magnifies the modes' error by 1 / half-width**2.
+  real(wp), parameter :: wide_stencil = 2
   integer :: i_
   real(wp), parameter :: spaced(lanes) = [(real(i_, wp) / (lanes - 1), i_=0, lanes - 1)]
 
@@ -67,7 +69,7 @@ contains
     real(wp), intent(in) :: value, w, ln_P_star, run_up
     type(crossing), intent(out) :: found
     integer, intent(out) :: status
-    real(wp) :: kappa, tilt, level, u, spare
+    real(wp) :: kappa, tilt, level, u, spare, widest
     type(node) :: pivot
     type(quintic) :: q
     logical :: adiabatic
@@ -102,7 +104,8 @@ contains
     if (.not. adiabatic) call bracket(known, t, tilt, level, root, found%ln_k, status)
     if (status /= OK) return
     if (known%by_modes .or. .not. adiabatic) then
-      call fit_modes(known, t, found%ln_k, root /= DENSEST, q)
+      widest = merge(stencil, merge(wide_stencil, wide_stencil / 8, adiabatic), root == DENSEST)
+      call fit_modes(known, t, found%ln_k, widest, root /= DENSEST, q)
       call polish(q, tilt, level, found)
     end if
     found%ln_H2 = ln_P_star - found%ln_P(SCALAR, 0)
@@ -111,19 +114,28 @@ contains
     if (found%ln_k > t%last%N + t%last%ln_H) status = PIVOT_AFTER_END
   end subroutine find_crossing
 
-  !> The spectra within the stencil of `ln_k`, from the mode equations.
-  pure subroutine fit_modes(known, t, ln_k, with_tensors, q)
+  !> The spectra around `ln_k`, from the mode equations, on the widest stencil that a quintic describes.
+  pure subroutine fit_modes(known, t, ln_k, widest, with_tensors, q)
     type(spectra), intent(inout) :: known
     type(trajectory), intent(in) :: t
-    real(wp), intent(in) :: ln_k
+    real(wp), intent(in) :: ln_k, widest
     logical, intent(in) :: with_tensors
     type(quintic), intent(out) :: q
     real(wp), dimension(lanes) :: grid, ln_P_zeta, ln_P_h
+    real(wp) :: radius, excess
 
-    grid = ln_k + stencil * (2 * spaced - 1)
-    call mode_power(known, t, SCALAR, grid, ln_P_zeta)
     ln_P_h = 0
-    if (with_tensors) call mode_power(known, t, TENSOR, grid, ln_P_h)
+    radius = widest
+    do
+      grid = ln_k + radius * (2 * spaced - 1)
+      call mode_power(known, t, SCALAR, grid, ln_P_zeta)
+      q = fit_quintic(grid, ln_P_zeta, ln_P_h)
+      excess = largest_residual(q, grid, ln_P_zeta) / (1e-7_wp + known%tolerance / 30)
+      if (excess < 1 .or. radius <= stencil) exit
+      radius = merge(max(stencil, radius / 4), stencil, excess < 1e3_wp)
+    end do
+    if (.not. with_tensors) return
+    call mode_power(known, t, TENSOR, grid, ln_P_h)
     q = fit_quintic(grid, ln_P_zeta, ln_P_h)
   end subroutine fit_modes
 

@@ -10,7 +10,7 @@ module aspic_exact
   use aspic_history, only: find_trajectories, SKIPPED
   use aspic_kinds, only: wp, lanes, finite, nan
   use aspic_machine, only: get, has, start_machine, stop_machine
-  use aspic_model, only: model, DECLARED, FIRST, LAST, LN_M4, UNIQUE
+  use aspic_model, only: model, FIRST, LAST, LN_M4, UNIQUE
   use aspic_pivot, only: guess_derived, improve_derived, DERIVED, U_END, U_STAR, X_END, X_STAR
   use aspic_point, only: point, request, highest_density, solve_point, M4
   use aspic_reheating, only: is_sound, RHO_FRACTION
@@ -87,7 +87,7 @@ contains
       end do
       !$omp end do nowait
       call stop_machine(s%w%block)
-      if (program%search /= DECLARED) call stop_machine(s%w%grid)
+      call stop_machine(s%w%grid)
     end subroutine share_blocks
 
   end subroutine solve_exactly
@@ -122,7 +122,7 @@ contains
     real(wp) :: looseness, run_up
 
     call start_machine(s%w%block, program)
-    if (program%search /= DECLARED) call start_machine(s%w%grid, program)
+    call start_machine(s%w%grid, program)
     looseness = tolerance / 1e-4_wp
     ! A mode starts some 3 e-folds before it crosses, and the field needs 2 to settle. A typed potential may have a
     ! sharp feature, which rings in modes that are much further inside the horizon.

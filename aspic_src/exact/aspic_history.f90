@@ -2,10 +2,10 @@
 module aspic_history
   use aspic_background, only: accuracy, release, roll
   use aspic_branch, only: workspace
-  use aspic_kinds, only: wp, lanes
-  use aspic_machine, only: get, run_at
-  use aspic_model, only: FIRST, FLOW, LAST, LN_OMEGA4, UNIQUE
-  use aspic_slope, only: inflates
+  use aspic_kinds, only: wp, lanes, nan
+  use aspic_machine, only: get, has, run_at
+  use aspic_model, only: FIRST, FLOW, HUMP, LAST, LN_OMEGA4, UNIQUE
+  use aspic_slope, only: efolds_below, fewest_efolds
   use aspic_start, only: attractor_speed, find_start
   use aspic_status, only: INTERRUPTED, OK, TRAPPED
   use aspic_trajectory, only: trajectory
@@ -15,6 +15,8 @@ module aspic_history
 
   !> The status of a lane that has nothing to do.
   integer, parameter :: SKIPPED = -1
+  !> In e-folds: enough to hold all the observed scales.
+  real(wp), parameter :: long_stage = 50
 
 contains
 
@@ -29,25 +31,37 @@ contains
     integer, intent(inout) :: status(lanes)
     real(wp), intent(in), optional :: given_end(lanes)
     type(release) :: start
-    real(wp) :: u(lanes)
-    integer :: i
+    real(wp), dimension(lanes) :: u, ceiling, resumed
+    integer :: outcome(lanes), i
+    logical :: again(lanes), at_top(lanes)
 
-    call find_start(w, parameters, run_up, start, exhausted, status, given_end)
-    call roll(w%block, start, limits, t, status)
-    if (w%block%model%search == UNIQUE) call keep_within_interval(w, start, limits, t, exhausted, status)
-    call trim_long_trajectories(w, start, limits, 70 + run_up, t, exhausted, status)
-    call repeat_coasting(w, start, limits, t, status)
-    u = start%u
-    do i = 1, lanes
-      if (status(i) /= OK) cycle
-      u(i) = t(i)%u_end
-      ! A feature may end inflation although the slope below it goes on inflating.
-      if (w%block%model%search == UNIQUE .and. start%way(i) * (start%u_end(i) - u(i)) > 0) then
-        if (inflates(w, i, u(i), start%u_end(i))) status(i) = INTERRUPTED
-      end if
+    ceiling = nan
+    again = status == OK
+    exhausted = .false.
+    do while (any(again))
+      outcome = merge(OK, SKIPPED, again)
+      call find_start(w, parameters, run_up, ceiling, start, at_top, outcome, given_end)
+      call roll(w%block, start, limits, t, outcome)
+      if (w%block%model%search == UNIQUE) call keep_within_interval(w, start, limits, t, at_top, outcome)
+      call trim_long_trajectories(w, start, limits, 70 + run_up, t, at_top, outcome)
+      call repeat_coasting(w, start, limits, t, outcome)
+      status = merge(outcome, status, again)
+      exhausted = merge(at_top, exhausted, again)
+      u = start%u
+      resumed = 0
+      do i = 1, lanes
+        if (status(i) == OK) u(i) = t(i)%u_end
+        if (outcome(i) /= OK .or. .not. (w%block%model%search == UNIQUE .or. has(w%block, HUMP))) cycle
+        if (start%way(i) * (start%u_end(i) - u(i)) > 0) resumed(i) = efolds_below(w, i, u(i), start%u_end(i))
+      end do
+      call run_at(w%block, FLOW, u)
+      where (again) t%ln_frame = get(w%block, LN_OMEGA4)
+      ! Inflation may end at a cliff or a hump, and then resume. If that last stage is long, or is the one in which a
+      ! stated x_end lies, it is the one that is observed.
+      where (resumed > fewest_efolds) status = INTERRUPTED
+      again = resumed > merge(fewest_efolds, long_stage, start%stops) .and. .not. start%way * (u - ceiling) <= 0
+      ceiling = merge(u, ceiling, again)
     end do
-    call run_at(w%block, FLOW, u)
-    t%ln_frame = get(w%block, LN_OMEGA4)
   end subroutine find_trajectories
 
   !> A run-up may begin outside the field's interval. If it is trapped, begin at the interval's end instead.

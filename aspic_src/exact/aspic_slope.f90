@@ -3,7 +3,7 @@
 !> Slow roll sees a new branch wherever eps1 of the potential touches 1. The field itself runs over a small step or a
 !> ripple, so here a stretch counts only if it holds some e-folds, and stretches that a small drop parts are one.
 module aspic_slope
-  use aspic_branch, only: workspace, edge, scan_lane, spread_lane
+  use aspic_branch, only: workspace, choose_before, edge, scan_lane, spread_lane
   use aspic_kinds, only: wp, lanes, finite, infinity, nan
   use aspic_machine, only: machine, get, run_at
   use aspic_model, only: FORCE, LN_V, STRETCH, TERRAIN
@@ -11,7 +11,7 @@ module aspic_slope
   use aspic_status, only: flag, NO_END, NO_INFLATION, NONPOSITIVE_POTENTIAL, OK, SEVERAL_BRANCHES, UNRESOLVED
   implicit none (type, external)
   private
-  public :: find_slope, inflates
+  public :: find_slope, efolds_below, fewest_efolds
 
   real(wp), parameter :: fewest_efolds = 3
   !> A fall of ln V by ln(3/2) gives a field at rest the energy to end inflation.
@@ -21,11 +21,12 @@ module aspic_slope
 
 contains
 
-  !> Where slow roll would end, and the sign of du/dN.
-  subroutine find_slope(w, u_end, way, status)
+  !> Where slow roll would end, and the sign of du/dN. With `before`, the slope is the nearest that leads there.
+  subroutine find_slope(w, u_end, way, status, before)
     type(workspace), intent(inout) :: w
     real(wp), intent(out) :: u_end(lanes), way(lanes)
     integer, intent(inout) :: status(lanes)
+    real(wp), intent(in), optional :: before(lanes)
     type(survey) :: s
     type(piece) :: chosen(lanes)
     integer :: i
@@ -33,8 +34,13 @@ contains
     chosen = piece(nan, nan, 1, .false.)
     do i = 1, w%points
       if (status(i) /= OK) cycle
-      call scan_lane(w, i, s, persist=.true.)
-      call choose(w%grid, s, chosen(i), status(i))
+      call scan_lane(w, i, s, persist=.true., centres=before)
+      if (present(before)) then
+        status(i) = NONPOSITIVE_POTENTIAL
+        call choose_before(s, before(i), nan, chosen(i), status(i))
+      else
+        call choose(w%grid, s, chosen(i), status(i))
+      end if
       if (chosen(i)%slope < 0) chosen(i) = piece(chosen(i)%inside(2), chosen(i)%outside(2), -1, .true.)
     end do
     u_end = edge(w%block, chosen, 1)
@@ -75,17 +81,16 @@ contains
     end associate
   end subroutine choose
 
-  !> Whether the potential of one lane holds some e-folds between `a` and `b`.
-  logical function inflates(w, lane, a, b)
+  !> The slow-roll e-folds, on the low side, that the potential of one lane holds between `a` and `b`.
+  real(wp) function efolds_below(w, lane, a, b) result(efolds)
     type(workspace), intent(inout) :: w
     integer, intent(in) :: lane
     real(wp), intent(in) :: a, b
-    real(wp) :: efolds, spare(2)
+    real(wp) :: spare(2)
 
     call spread_lane(w, lane)
     call measure(w%grid, min(a, b), max(a, b), efolds, spare)
-    inflates = efolds > fewest_efolds
-  end function inflates
+  end function efolds_below
 
   !> The slow-roll e-folds between two points, on the low side, and ln V next to each.
   subroutine measure(m, low, high, efolds, ln_V_edges)
@@ -99,8 +104,8 @@ contains
     call run_at(m, TERRAIN, u)
     values = get(m, LN_V)
     ln_V_edges = values([1, lanes])
-    values = abs(get(m, FORCE)) / get(m, STRETCH)
-    pace = merge(get(m, STRETCH) / values, 0.0_wp, values < sqrt(2.0_wp) .and. values > 0)
+    values = merge(abs(get(m, FORCE)) / get(m, STRETCH), nan, values > -infinity)
+    pace = merge(get(m, STRETCH) / max(values, 1e-100_wp), 0.0_wp, values < sqrt(2.0_wp))
     efolds = merge(sum((u(2:) - u(:lanes - 1)) * min(pace(2:), pace(:lanes - 1))), infinity, finite(high - low))
   end subroutine measure
 

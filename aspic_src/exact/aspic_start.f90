@@ -6,16 +6,15 @@ module aspic_start
   use aspic_background, only: release
   use aspic_branch, only: workspace, set_parameters, shadow_failures
   use aspic_climb, only: climb
-  use aspic_kinds, only: wp, lanes, finite
+  use aspic_kinds, only: wp, lanes, finite, infinity
   use aspic_machine, only: machine, get, has, run_at
   use aspic_march, only: goal, fast_roll, march, wanted
-  use aspic_model, only: BEND, EPS1, EPS2, FIRST, FIXED_END, FLOW, FORCE, LAST, LN_V, NOISE, RATE, STRETCH, TERRAIN, &
-                         UNIQUE
+  use aspic_model, only: BEND, EPS1, EPS2, FIRST, FIXED_END, FLOW, FORCE, HUMP, LAST, LN_V, NOISE, RATE, STRETCH, &
+                         TERRAIN, UNIQUE
   use aspic_pivot, only: solution, find_end, pivot_goal
   use aspic_reheating, only: instant
   use aspic_slope, only: find_slope
-  use aspic_status, only: flag, NONPOSITIVE_POTENTIAL, NO_SLOW_ROLL, OFF_BRANCH, OK, TOO_FEW_EFOLDS, &
-                          UNRESOLVED
+  use aspic_status, only: flag, NO_SLOW_ROLL, OFF_BRANCH, OK, TOO_FEW_EFOLDS, UNRESOLVED
   implicit none (type, external)
   private
   public :: find_start, attractor_speed
@@ -28,18 +27,19 @@ module aspic_start
 contains
 
   !> Start `run_up` e-folds before the pivot, or else as early as the potential allows, and then `exhausted`.
-  subroutine find_start(w, parameters, run_up, start, exhausted, status, given_end)
+  !> Where `ceiling` is a number, inflation has been interrupted there, and the start lies below.
+  subroutine find_start(w, parameters, run_up, ceiling, start, exhausted, status, given_end)
     type(workspace), intent(inout) :: w
-    real(wp), intent(in) :: parameters(:, :), run_up
+    real(wp), intent(in) :: parameters(:, :), run_up, ceiling(lanes)
     type(release), intent(out) :: start
     logical, intent(out) :: exhausted(lanes)
     integer, intent(inout) :: status(lanes)
     real(wp), intent(in), optional :: given_end(lanes)
-    real(wp), dimension(lanes) :: efolds, mean_slope, blur
+    real(wp), dimension(lanes) :: efolds, mean_slope, blur, distance
 
     start%stops = present(given_end) .or. has(w%block, FIXED_END)
     if (w%block%model%search == UNIQUE) then
-      call start_typed(w, parameters, run_up, start, efolds, mean_slope, exhausted, status, given_end)
+      call start_typed(w, parameters, run_up, ceiling, start, efolds, mean_slope, exhausted, status, given_end)
       call run_at(w%block, FLOW, start%u)
       call flag(status, get(w%block, NOISE) > 1e-5_wp, UNRESOLVED)
       start%speed = attractor_speed(w%block, start%u)
@@ -47,14 +47,16 @@ contains
       start%speed = merge(start%speed, mean_slope, abs(start%speed / mean_slope - 1) < 0.7_wp &
                           .and. start%way * get(w%block, FORCE) < 0)
     else
-      call start_declared(w, parameters, run_up, start, efolds, exhausted, status, given_end)
+      call start_declared(w, parameters, run_up, ceiling, start, efolds, exhausted, status, given_end)
       start%speed = attractor_speed(w%block, start%u)
       blur = epsilon(blur) * abs(start%u * get(w%block, BEND))
       call flag(status, blur > 1e-5_wp .and. fast_roll(get(w%block, EPS1), get(w%block, EPS2)), NO_SLOW_ROLL)
       call flag(status, blur > 1e-5_wp, UNRESOLVED)
     end if
-    start%creep = merge(efolds / abs(get(w%block, RATE)), 0.0_wp, &
-                        abs(start%u - start%u_end) < 1e-7_wp * abs(start%u_end) .and. start%stops)
+    distance = abs(start%u - start%u_end)
+    start%creep = merge(distance, efolds / abs(get(w%block, RATE)), distance > 1e-12_wp * abs(start%u_end))
+    start%creep = merge(start%creep, 0.0_wp, distance < 1e-7_wp * abs(start%u_end) .and. start%stops)
+    call flag(status, start%creep > 0 .and. epsilon(blur) * abs(start%u * get(w%block, BEND)) > 1e-5_wp, UNRESOLVED)
     start%fine_efolds = 200 + run_up
     start%care = 1
   end subroutine find_start
@@ -70,10 +72,11 @@ contains
     speed = min(1.4_wp, speed * abs(get(m, FORCE)) / get(m, STRETCH))
   end function attractor_speed
 
-  !> A declared branch is smooth, so slow roll says well enough how far up it to go. Ends with FLOW run at the start.
-  subroutine start_declared(w, parameters, run_up, start, efolds, exhausted, status, given_end)
+  !> A declared branch is smooth, so slow roll says well enough how far up it to go. Where the branch runs out before,
+  !> or has no attractor there, it is climbed as a typed one is. Ends with FLOW run at the start.
+  subroutine start_declared(w, parameters, run_up, ceiling, start, efolds, exhausted, status, given_end)
     type(workspace), intent(inout) :: w
-    real(wp), intent(in) :: parameters(:, :), run_up
+    real(wp), intent(in) :: parameters(:, :), run_up, ceiling(lanes)
     type(release), intent(inout) :: start
     real(wp), intent(out) :: efolds(lanes)
     logical, intent(out) :: exhausted(lanes)
@@ -81,60 +84,54 @@ contains
     real(wp), intent(in), optional :: given_end(lanes)
     type(solution) :: s
     type(goal) :: g
-    real(wp) :: u(lanes)
-    integer :: outcome(lanes), round
+    real(wp), dimension(lanes) :: u, top, climbed, slope
+    integer :: outcome(lanes)
     logical :: too_early(lanes)
 
     call find_end(w, parameters, spread(usual_amplitude, 1, lanes), s, status, given_end)
-    start%u_end = s%path%origin
+    start%u_end = s%stated_end
     start%way = -s%path%way
     g = pivot_goal(instant(spread(usual_amplitude, 1, lanes)), s)
     g%constant = g%constant + run_up
     outcome = status
     call march(w%block, s%path, g, s%here, start%u, outcome, rough=.true.)
     efolds = merge(wanted(g, s%here%ln_eps1, s%here%ln_V), s%here%efolds, outcome == OK)
-    ! Where the branch runs out, or has no attractor yet, come back down it.
-    exhausted = .false.
-    too_early = outcome == TOO_FEW_EFOLDS .or. (outcome == OK .or. outcome == NO_SLOW_ROLL) .and. unsettled()
+    too_early = s%here%eps2 < merge(-0.1_wp, lowest_eps2, s%here%eps1 > highest_eps1 / 2) &
+                .or. s%here%eps2 < 0 .and. s%here%eps1 > highest_eps1
+    too_early = outcome == TOO_FEW_EFOLDS .or. (outcome == OK .or. outcome == NO_SLOW_ROLL) .and. too_early
     too_early = too_early .and. status == OK
     status = merge(status, outcome, too_early)
-    do round = 1, 4
-      call flag(status, too_early .and. efolds < 15, TOO_FEW_EFOLDS)
-      too_early = too_early .and. status == OK
-      if (.not. any(too_early)) exit
-      exhausted = exhausted .or. too_early
-      efolds = merge(efolds - 2 * round, efolds, too_early)
+    exhausted = .false.
+    ! A field that is on its way to x_end may come from above a hump.
+    if (.not. has(w%block, HUMP)) call flag(status, too_early .and. efolds < 15, TOO_FEW_EFOLDS)
+    too_early = too_early .and. status == OK
+    if (any(too_early)) then
+      top = merge(-start%way * infinity, s%path%bound, has(w%block, HUMP))
       outcome = merge(OK, UNRESOLVED, too_early)
-      s%here = s%path%start
-      call march(w%block, s%path, goal(efolds, 0.0_wp, 0.0_wp), s%here, u, outcome, rough=.true.)
+      call climb(w%block, s%path%origin, -start%way, merge(ceiling, top, finite(ceiling)), run_up, u, climbed, slope, &
+                 exhausted, outcome)
       start%u = merge(u, start%u, too_early)
+      efolds = merge(climbed, efolds, too_early)
       status = merge(outcome, status, too_early)
-      too_early = too_early .and. unsettled()
-    end do
+      exhausted = exhausted .and. too_early
+    end if
     call shadow_failures(w%block, status, start%u, start%u_end)
     call run_at(w%block, FLOW, start%u)
-    call flag(status, too_early .or. get(w%block, EPS2) > highest_eps2 .or. get(w%block, EPS1) > highest_eps1, &
-              NO_SLOW_ROLL)
-
-  contains
-
-    pure function unsettled()
-      logical :: unsettled(lanes)
-      unsettled = s%here%eps2 < merge(-0.1_wp, lowest_eps2, s%here%eps1 > highest_eps1 / 2)
-    end function unsettled
-
+    call flag(status, get(w%block, EPS2) > highest_eps2 .or. get(w%block, EPS1) > highest_eps1, NO_SLOW_ROLL)
   end subroutine start_declared
 
   !> A typed potential may have features, on which slow roll fails, so it is climbed in long strides.
-  subroutine start_typed(w, parameters, run_up, start, efolds, mean_slope, exhausted, status, given_end)
+  subroutine start_typed(w, parameters, run_up, ceiling, start, efolds, mean_slope, exhausted, status, given_end)
     type(workspace), intent(inout) :: w
-    real(wp), intent(in) :: parameters(:, :), run_up
+    real(wp), intent(in) :: parameters(:, :), run_up, ceiling(lanes)
     type(release), intent(inout) :: start
     real(wp), dimension(lanes), intent(out) :: efolds, mean_slope
     logical, intent(out) :: exhausted(lanes)
     integer, intent(inout) :: status(lanes)
     real(wp), intent(in), optional :: given_end(lanes)
-    real(wp) :: top(lanes)
+    real(wp) :: top(lanes), foot(lanes), way(lanes)
+    logical :: beyond(lanes)
+    integer :: outcome(lanes)
 
     call set_parameters(w%block, parameters, status)
     if (start%stops) then
@@ -142,15 +139,26 @@ contains
       if (present(given_end)) start%u_end = given_end
       call flag(status, start%u_end < get(w%block, FIRST) .or. start%u_end > get(w%block, LAST), OFF_BRANCH)
       call run_at(w%block, TERRAIN, start%u_end)
-      call flag(status, .not. finite(get(w%block, LN_V)), NONPOSITIVE_POTENTIAL)
-      call flag(status, .not. abs(get(w%block, FORCE)) > 0, UNRESOLVED)
       start%way = -sign(1.0_wp, get(w%block, FORCE))
+      foot = start%u_end
+      ! Where V is zero, negative or undefined at x_end, inflation ends before, at the foot of a slope that leads there.
+      beyond = .not. finite(get(w%block, LN_V) + get(w%block, FORCE))
+      call flag(status, abs(get(w%block, FORCE)) <= 0 .and. .not. beyond, UNRESOLVED)
+      if (any(beyond .and. status == OK)) then
+        outcome = merge(status, UNRESOLVED, beyond)
+        call find_slope(w, foot, way, outcome, before=start%u_end)
+        foot = merge(foot, start%u_end, beyond)
+        start%way = merge(way, start%way, beyond)
+        status = merge(outcome, status, beyond)
+      end if
     else
-      call find_slope(w, start%u_end, start%way, status)
+      call find_slope(w, foot, start%way, status)
+      start%u_end = foot
     end if
-    call shadow_failures(w%block, status, start%u_end, start%way)
+    call shadow_failures(w%block, status, foot, start%way)
     top = merge(get(w%block, FIRST), get(w%block, LAST), start%way > 0)
-    call climb(w%block, start%u_end, -start%way, top, run_up, start%u, efolds, mean_slope, exhausted, status)
+    top = merge(ceiling, top, finite(ceiling))
+    call climb(w%block, foot, -start%way, top, run_up, start%u, efolds, mean_slope, exhausted, status)
     call shadow_failures(w%block, status, start%u, start%way)
   end subroutine start_typed
 

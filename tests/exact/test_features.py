@@ -97,3 +97,57 @@ def test_several_roots_of_the_reheating_equation_are_refused_or_chosen():
     assert (np.diff([out.delta_N_star for out in found]) < 0).all()
     for out in found:
         assert out.ln_R_rad == pytest.approx((inputs["ln_rho_reh"] - out.ln_rho_end) / 12, abs=1e-4)
+
+
+@pytest.mark.parametrize("choice", [{}, {"start": 3}, {"branch": 1}, {"x_end": 1}], ids=str)
+@pytest.mark.parametrize("place", [4.5, 5.4])
+def test_a_narrow_step_is_the_limit_of_wider_ones(place, choice):
+    model = pyaspic.from_formula(f"{PLATEAU}*(1 + c*tanh((phi - {place})/d))", "0:inf", **choice)
+    inputs = {"d": [1e-7, 1e-8, 1e-9], "N_star": 55, "P_star": 2.1e-9}
+    k = 0.05 * np.exp([-3.0, -2, -1])
+    down = model.spectrum(k, c=1e-3, **inputs)
+    assert down.solution.has_feature.all()
+    assert down.scalar == pytest.approx(down.scalar[[0, 0, 0]], rel=5e-3, abs=0)
+    assert down.solution.x_star == pytest.approx(down.solution.x_star[0], abs=1e-4)
+    assert (np.abs(down.scalar / model.spectrum(k, c=0.0, **inputs).scalar - 1) > 1e-4).all()
+    assert model.solve(c=-0.01, **inputs).status.all()
+    assert not model.solve(c=-1e-6, **inputs).status.any()
+
+
+@pytest.mark.parametrize(
+    "shape", ["-tanh(X/1e-9)", "exp(-(X/1e-9)^2)", "tanh(X/1e-9) - 2*tanh((X - 1e-7)/1e-9)"]
+)
+@pytest.mark.parametrize("place", [4, 5.2, 5.5])
+def test_a_narrow_barrier_traps_the_field(shape, place):
+    barrier = shape.replace("X", f"(phi - {place})")
+    assert (
+        pyaspic.from_formula(f"{PLATEAU}*(1 + 1e-2*({barrier}))", "0:inf").solve(**INSTANT).status
+        == Status.TRAPPED
+    )
+
+
+@pytest.mark.parametrize("method", ["solve", "predict"])
+@pytest.mark.parametrize("jump", ["X/abs(X)", "sqrt(X^2)/X", "atan(1/X)", "tanh(X/1e-14)", "max(X, 0)/X"])
+def test_a_jump_is_never_invisible(jump, method):
+    model = pyaspic.from_formula(f"{PLATEAU}*(1 + c*{jump.replace('X', '(phi - b)')})", "0:inf")
+    b = np.random.default_rng(0).uniform(2, 5, 50)
+    out = getattr(model, method)(c=[[1e-3], [1e-6], [-1e-6], [-1e-3]], b=b, **INSTANT)
+    assert (out.status != Status.OK).all()
+    assert {Status(code).name for code in out.status[:3].ravel()} == {"JUMP"}
+    assert not getattr(model, method)(c=1e-3, b=9.0, **INSTANT).status  # long before the observed scales
+
+
+@pytest.mark.parametrize("method", ["solve", "predict"])
+@pytest.mark.parametrize("kink", ["abs(phi - b)", "max(phi, b)", "sqrt((phi - b)^2)"])
+def test_a_kink_is_no_jump(kink, method):
+    model = pyaspic.from_formula(f"{PLATEAU} + 1e-3*{kink}", "0:inf")
+    assert not getattr(model, method)(b=np.random.default_rng(0).uniform(2, 5, 200), **INSTANT).status.any()
+
+
+@pytest.mark.parametrize("potential", POTENTIALS)
+def test_a_tighter_tolerance_does_not_spoil_the_running(potential):
+    model, inputs = pyaspic.from_formula(potential, POTENTIALS[potential]), {"N_star": 55, "P_star": 2.1e-9}
+    both = model.spectrum(0.05 * np.exp([-1.0, 0, 1]), **inputs, tolerance=1e-8)
+    for tolerance in 10.0 ** -np.arange(3, 10):
+        alpha_s = model.solve(**inputs, tolerance=tolerance).alpha_s
+        assert alpha_s == pytest.approx(np.diff(np.log(both.scalar), 2)[0], abs=5e-7)
