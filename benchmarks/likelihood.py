@@ -165,12 +165,14 @@ def time_modulated_on(data, points, modulation):
         call()
         first[label] = time.process_time() - start
     values, slow = modulation(like.wavenumbers), 1 + 1e-3 * np.log(like.slow_wavenumbers)
+    fine = modulation(like.fine_wavenumbers)
     header()
     for label, function in {
         "an oscillation for each point, as a function": lambda p: like.loglike(
             p, lambda k: modulation(k, len(p["r"]))
         ),
         "the same, as values": lambda p: like.loglike(p, values[: len(p["r"])]),
+        "the same, on the fine grid": lambda p: like.loglike(p, fine[: len(p["r"])]),
         "one oscillation for all points": lambda p: like.loglike(p, values[0]),
         "a slow modulation, by `departure`": lambda p: like.departure(p, slow),
     }.items():

@@ -16,14 +16,13 @@ from emulator import Emulator
 from pipelines.command import Parser, run, whole_number
 from pipelines.likelihoods.bao import Distances
 from pipelines.likelihoods.compact import store
-from pipelines.likelihoods.gaussian import Bandpowers
+from pipelines.likelihoods.gaussian import Bandpowers, reduce_bandpowers, reduce_distances, reduce_modulated
 from pipelines.likelihoods.likelihood import smooth_term
 from pipelines.likelihoods.modulation.basis import ExtendedBasis
 from pipelines.likelihoods.modulation.derivation import derive_response
 from pipelines.likelihoods.modulation.response import responses_of
 from pipelines.likelihoods.names import CUT, is_trial, own_parts
 from pipelines.likelihoods.projection import Basis
-from pipelines.likelihoods.reduction import reduce_bandpowers, reduce_distances, reduce_modulated
 from pipelines.likelihoods.registry import DATASETS
 from pipelines.likelihoods.released.folders import Folder
 from pipelines.likelihoods.released.search import Release, find_release

@@ -5,7 +5,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from emulator.channels import PIVOT
 from emulator.features import Floats
@@ -78,12 +77,12 @@ def resolution(grid: Grid) -> Resolution:
     return Resolution(Response(shipped_file("planck", grid)))
 
 
-def wavenumbers_for(modulations: Callable[[Floats], ArrayLike]) -> Floats:
+def wavenumbers_for(modulations: Callable[[Floats], Floats]) -> Floats:
     """Return the k at which to read a modulation, given a function of k with a row for each prior draw."""
 
     def too_fine(grid: Grid) -> float:
         with np.errstate(all="ignore"):
-            values = np.atleast_2d(modulations(grid.wavenumbers) + 0 * grid.wavenumbers).astype(np.float32)
+            values = np.atleast_2d(modulations(k := grid.wavenumbers) + 0 * k).astype(np.float32)
         return float(resolution(grid)(values).too_fine.mean()) if len(values) else 0.0
 
     share = too_fine(STANDARD)

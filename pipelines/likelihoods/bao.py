@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipelines.likelihoods.released.source import Source
-from pipelines.likelihoods.term import Array, Columns, Term, Unsuited, Window, half_square
+from pipelines.likelihoods.term import Array, Columns, Term, Unsuited, Window, half_square, whitener
 
 LIGHT_SPEED_KM_S = 299_792.458
 QUANTITIES = ("DM_over_rs", "DH_over_rs", "DV_over_rs")
@@ -49,10 +49,6 @@ class Distances(Term):
 
 def read_desi(source: Source) -> Distances:
     """Read DESI DR2's distance ratios, each known by its label and not by its place."""
-    from pipelines.likelihoods.gaussian import (
-        whitener,  # it brings SciPy, which the compact form does without
-    )
-
     folder = source.find("bao_data/desi_bao_dr2")
     with source.reading(path := folder / "desi_gaussian_bao_ALL_GCcomb_mean.txt"):
         rows = np.loadtxt(path, converters={2: QUANTITIES.index}, encoding="utf-8-sig")

@@ -69,8 +69,8 @@ def exact_factor(part: str, release: Release, emulator: Emulator) -> Factor:
         return Factor(
             part, projected, release.digest, release.digest, release.notes, release.term, definition
         )
-    from pipelines.likelihoods.gaussian import Bandpowers  # these bring SciPy, which compact forms do without
-    from pipelines.likelihoods.reduction import reduce_bandpowers
+    # SciPy comes with these, and compact forms do without it.
+    from pipelines.likelihoods.gaussian import Bandpowers, reduce_bandpowers
 
     term = release.term
     loglike = (
@@ -122,8 +122,7 @@ def modulated_form(factor: Factor, basis: ExtendedBasis, command: str) -> Modula
     if isinstance(factor.loglike, Projected):
         return ModulatedTerm(factor.loglike.term, basis, factor.loglike.dtype).modulated
     if factor.exact is not None:
-        from pipelines.likelihoods.gaussian import Bandpowers
-        from pipelines.likelihoods.reduction import reduce_modulated
+        from pipelines.likelihoods.gaussian import Bandpowers, reduce_modulated
 
         assert isinstance(factor.exact, Bandpowers)
         return reduce_modulated(factor.exact, basis, np.float64).on(basis)

@@ -52,5 +52,5 @@ def spectra() -> dict[str, Array]:
 def primordial(k: Array) -> dict[str, Array]:
     """Return the columns from which a term reads the primordial spectra of this point at `k`."""
     law = {"logA": np.log(1e10 * COSMOLOGY["As"]), "n_s": COSMOLOGY["ns"], "alpha_s": 0, "r": COSMOLOGY["r"]}
-    scalar, tensor = power_law(law, k := np.sort(k)[None])
+    scalar, tensor = power_law(law, k := np.sort(k).astype(float)[None])
     return {"k": k, "P_zeta": scalar, "P_h": tensor}

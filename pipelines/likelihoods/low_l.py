@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from pipelines.likelihoods.gaussian import whitener
-from pipelines.likelihoods.term import MULTIPOLES, Array, Columns, LowMultipoles, half_square
+from pipelines.likelihoods.term import MULTIPOLES, Array, Columns, LowMultipoles, half_square, whitener
 
 
 class Commander(LowMultipoles):

@@ -337,7 +337,8 @@ class Joint:
         k = self.primordial_wavenumbers
         if not len(k) or any(name in parameters for name in PRIMORDIAL_SPECTRA):
             return {}
-        law = {name: x for name, x in self.emulator.centre.items() if name not in self.emulator.inputs}
+        centre = self.emulator.centre
+        law = {name: np.ravel(centre[name]) for name in centre if name not in self.emulator.inputs}
         law |= {name: np.ravel(parameters[name]) for name in PRIMORDIAL if name in parameters}
         if missing := [name for name in PRIMORDIAL if name not in law]:
             raise PipelineError(f"{self.identity['data']} needs {', '.join(missing)}, or P_zeta and P_h")

@@ -141,6 +141,11 @@ def half_square(residuals: Array) -> Array:
     return 0.5 * np.einsum("in,in->n", residuals, residuals)
 
 
+def whitener(covariance: Array) -> Array:
+    """Return the triangular W with W'W the inverse of `covariance`, of which the lower triangle is read."""
+    return np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
+
+
 def log_shift(change: Array, weight: Array) -> float:
     """Return the change of ln Z when ln L changes so at posterior points, whose `weight` sums to 1."""
     top = change[weight > 0].max()

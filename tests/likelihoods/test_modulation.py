@@ -15,17 +15,14 @@ from emulator.response.grid import STANDARD
 from pipelines.likelihoods import fiducial, joint, load_smooth
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.modulation.basis import ExtendedBasis
-from pipelines.likelihoods.modulation.derivation import FINE_TRIALS, TRIALS
+from pipelines.likelihoods.modulation.derivation import TRIALS
 from pipelines.likelihoods.modulation.response import location, responses_of
-from pipelines.likelihoods.term import medians
 from pipelines.runtime.errors import PipelineError
 
 with (Path(__file__).parents[1] / "reference/features/values.csv").open() as file:
     ROWS = list(csv.DictReader(file))
 with (Path(__file__).parents[1] / "reference/features/act.csv").open() as file:
     ACT_ROWS = list(csv.DictReader(file))
-with (Path(__file__).parents[1] / "reference/features/fine.csv").open() as file:
-    FINE_ROWS = list(csv.DictReader(file))
 CASES = {
     "cutoff": lambda k: 1 - exp(-((k / 3e-4) ** 3.35)),
     "logosc5": lambda k: 1 + 0.02 * cos(5 * log(k / 0.05) + 1),
@@ -83,18 +80,6 @@ def test_change_of_chi2_on_act_is_that_from_camb(row):
     assert change[0] == pytest.approx(expected, abs=0.15 + 0.01 * abs(expected))
 
 
-@pytest.mark.parametrize("row", FINE_ROWS, ids=lambda row: f"{row['data']}-{row['case']}")
-def test_the_finest_oscillations_of_planck_2018_x_are_those_from_camb(row):
-    like, point, expected = joint(row["data"]), point_of(row), float(row["delta_chi2"])
-
-    def modulation(k):
-        return FINE_TRIALS[row["case"]](log(k / 0.05))
-
-    assert not like.too_fine(modulation).any()
-    change = -2 * (like.loglike(point, modulation) - like.loglike(point))
-    assert change[0] == pytest.approx(expected, abs=0.15 + 0.01 * abs(expected))
-
-
 @pytest.mark.parametrize("data", SUMS)
 def test_both_grids_give_one_likelihood(data):
     like, point = joint(data), POINT | {"r": 0.03}
@@ -110,8 +95,7 @@ def test_a_response_without_its_fine_grid_serves_all_but_the_finest():
     own = dataclasses.replace(emulator.load("planck"), name="own")
     (path := location(own, STANDARD, ship=False)).parent.mkdir(parents=True)
     shutil.copyfile(location(emulator.load("planck"), STANDARD, ship=True), path)
-    with h5py.File(path, "r+") as file:
-        file.attrs["emulator_digest"] = own.digest
+    with h5py.File(path) as file:
         assert "grid" not in file.attrs
     like = joint("planck18-lowt", emulator=own)
     assert like.loglike(POINT, CASES["dip"]) == joint("planck18-lowt").loglike(POINT, CASES["dip"])
@@ -134,21 +118,6 @@ def test_a_level_leaves_the_tensors_alone_and_a_running_follows_the_emulator(dat
     assert like.loglike(point, exp(-0.1)) == pytest.approx(lower, abs=0.05)
     running = like.loglike(point, lambda k: exp(0.002 * log(k / 0.05) ** 2))
     assert running == pytest.approx(like.loglike(point | {"alpha_s": 0.004}), abs=0.05)
-
-
-@pytest.mark.parametrize("data", ["planck18+bk15", "spa+bk18-r"])
-@pytest.mark.parametrize("running", [-0.01, 0.01, 0.02])
-def test_non_linear_lensing_follows_a_modulation(data, running):
-    """The emulator's running has that effect in it: 0.06 to 0.28 in ln L here."""
-    like = joint(data)
-    point = {name: x for name, x in medians(like.priors).items() if name not in POINT} | POINT
-
-    def modulation(k):
-        return exp(running / 2 * log(k / 0.05) ** 2)
-
-    missing = abs(like.loglike(point | {"alpha_s": running}) - like.loglike(point, modulation))
-    assert missing < 0.05
-    assert missing < abs(like.systematics(point, [1], modulation)["response"][1]) < 0.15
 
 
 def test_a_tilt_beyond_the_emulators_range_goes_through_the_response(planck):

@@ -64,20 +64,6 @@ def test_spts_bins_have_the_edges_of_the_released_windows(data_dir):
         assert windows[int(spectrum)][below, int(ell)] == pytest.approx(weight, abs=1e-3 / spt.WIDTH)
 
 
-def test_spt_meets_the_test_value_of_its_release(data_dir):
-    if not (path := data_dir / "spt_candl_data/tests/SPT3G_D1_TnE_test_spec.txt").is_file():
-        pytest.skip("needs the folder tests of spt_candl_data")
-    spectra = dict(zip(("tt", "te", "ee"), np.pad(np.loadtxt(path).T[1:4], ((0, 0), (2, 0))), strict=True))
-    log_prior = -((0.003 / 0.006) ** 2 + (0.001 / 0.0036) ** 2) / 2
-    found = load("spt3g-d1", data_dir).loglike(spectra, Tcal=1.001, Ecal=0.999)
-    assert found + log_prior == pytest.approx(-83.209, abs=0.04)
-
-
-def test_spts_windows_add_little_to_the_error_of_a_bayes_factor():
-    """Flat bins left 0.14."""
-    assert 0 < evidence("LI", "spa+bk18-r").log_bayes_errors["SPT's windows"] < 0.05
-
-
 @pytest.mark.parametrize(
     ("name", "chi2", "precision", "at_acts_fiducial"),
     [

@@ -1,8 +1,7 @@
 """BICEP/Keck with its foregrounds integrated out: as a table, and as a marginal likelihood of r.
 
-The table is a polynomial in six linear summaries of BB.
-BB is resolved into t times a tensor template for r = 1, a times a lensing template, and four changes of
-shape, which take up the tensor tilt, reionisation and the other cosmological parameters.
+The table is a polynomial in six linear summaries of BB: t times a tensor template for r = 1, a times a
+lensing template, and four changes of shape, which take up the tensor tilt, reionisation and cosmology.
 """
 
 from dataclasses import dataclass, replace

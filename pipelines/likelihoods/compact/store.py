@@ -96,6 +96,6 @@ def read(path: Path) -> Entry:
         version = header["format_version"] if header["format"] == FORMAT else None
         if version != FORMAT_VERSION:
             raise STORE.unusable(path, f"has format {version}, and this release reads {FORMAT_VERSION}")
-        form = KINDS[header["kind"]](**arrays, **header["values"])
+        form = KINDS[header["kind"]](**(arrays | header["values"]))
         notes = tuple(header["notes"])
         return Entry(header["part"], form, header["data_digest"], header["emulator_digest"], notes)
