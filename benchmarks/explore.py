@@ -12,7 +12,8 @@ import tempfile
 import time
 from urllib.parse import urlencode
 
-from playwright.sync_api import Page, sync_playwright
+from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
 
 CASES = {
     "the T-model, typed": {"potential": "tanh(phi/sqrt(6*alpha))^2"},
@@ -21,7 +22,7 @@ CASES = {
     "SFI": {"model": "SFI"},
 }
 MOVES, PRESSES = 40, 5
-TIMED = """async ([selector, position, awaited]) => {
+TIMED = """return (async (selector, position, awaited) => {
   const control = document.querySelector(selector), before = document.querySelector(awaited);
   const began = performance.now();
   if (position === null) control.click();
@@ -35,20 +36,32 @@ TIMED = """async ([selector, position, awaited]) => {
   });
   await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   return performance.now() - began;
-}"""
+})(...arguments)"""
 
 
-def measure(page: Page, address: str) -> list[str]:
-    page.goto(address)
-    page.reload()
-    page.wait_for_selector("#plane-plot")
-    moves = [page.evaluate(TIMED, [".slider", 0.3 + 0.4 * i / MOVES, "#plane-plot"]) for i in range(MOVES)]
+def measure(browser: webdriver.Chrome, address: str) -> list[str]:
+    def wait_for(selector: str) -> None:
+        WebDriverWait(browser, 60, 0.02).until(lambda _: browser.find_element("css selector", selector))
+
+    browser.switch_to.new_window("tab")
+    browser.get(address)
+    wait_for("#plane-plot")
+    places = (30 + 40 * i / MOVES for i in range(MOVES))
+    moves = [browser.execute_script(TIMED, ".slider", place, "#plane-plot") for place in places]
     presses = []
     for _ in range(PRESSES):
-        page.wait_for_selector("#compute[aria-disabled=false]")
-        presses.append(page.evaluate(TIMED, ["#compute", None, "#log-bayes"]))
-        page.wait_for_selector("#place")
+        wait_for("#compute[aria-disabled=false]")
+        presses.append(browser.execute_script(TIMED, "#compute", None, "#log-bayes"))
+        wait_for("#place")
     return [f"{figure(times):.0f}" for times in (moves, presses) for figure in (statistics.median, max)]
+
+
+def chromium() -> webdriver.Chrome:
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    for flag in ["--headless", "--disable-background-networking"] + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
 
 
 def main() -> None:
@@ -58,19 +71,16 @@ def main() -> None:
         subprocess.Popen(
             command, stdout=subprocess.PIPE, text=True, env=os.environ | {"PYASPIC_CACHE": cache}
         ) as server,
-        sync_playwright() as playwright,
+        chromium() as browser,
     ):
         try:
             address = server.stdout.readline().split()[-1]
-            program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-            page = playwright.chromium.launch(executable_path=program).new_page()
             time.sleep(2)  # about as long as a browser takes to open, while the server warms up
             print("| Model | Slider, median (ms) | slowest | Bayes factor, median (ms) | slowest |")
             print("|---|---|---|---|---|")
             for name, fields in CASES.items():
-                print(
-                    f"| {name} | {' | '.join(measure(page, f'{address}&{urlencode(fields)}'))} |", flush=True
-                )
+                figures = measure(browser, f"{address}&{urlencode(fields)}")
+                print(f"| {name} | {' | '.join(figures)} |", flush=True)
         finally:
             server.terminate()
 

@@ -41,18 +41,22 @@ def main(argv: list[str] | None = None) -> None:
         help="default: 8642, or any free one if that is taken",
     )
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    command.add_location_options(parser)
     args = parser.parse_args(argv)
 
     from pipelines.explore.server import Explorer
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     explorer = Explorer(
-        data=args.data, output=args.output, ranking=args.ranking, models=args.models, port=args.port
+        **{name: getattr(args, name) for name in ("data", "output", "ranking", "models", "port")},
+        data_dir=args.data_dir,
+        emulator=args.emulator,
+        plugins=args.plugin or (),
     )
     with contextlib.closing(explorer), contextlib.suppress(KeyboardInterrupt):
         print(f"The page is at {explorer.address}\nPress Ctrl-C to stop.", flush=True)
         if not args.no_browser:  # a browser in the terminal would not return until it is closed
-            threading.Thread(target=webbrowser.open, args=[explorer.address], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[explorer.opening_file()], daemon=True).start()
         explorer.serve()
 
 

@@ -1,4 +1,4 @@
-"""One point of a prior, as the sliders set it: its predictions, and the three plots."""
+"""One point of a prior, as the sliders and the typed values set it: its predictions, and the three plots."""
 
 import functools
 import math
@@ -8,19 +8,30 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipelines.explore.chart import Axis, Chart
+import pyaspic
+from pipelines.explore.drawing import Axis, Chart
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.landscape import landscape
-from pipelines.hypothesis.points import MEASURED_LOG_A, across, at_quantiles, own_names
+from pipelines.hypothesis.points import (
+    MARGIN,
+    MEASURED_LOG_A,
+    across,
+    amplitude_miss,
+    at_quantiles,
+    own_names,
+)
 from pipelines.marginal.regions import LEVELS, Regions
 from pipelines.samplers.lattice import lattice
+from pyaspic.formula import parse
 from pyaspic.models import PIVOT
 
-K = np.geomspace(1e-4, 1, 600)
-SMOOTH_STRIDE = 10  # a smooth spectrum needs only every tenth of them
+K_RANGE = (1e-4, 1.0)
+SMOOTH_MODES, FEATURE_MODES, MODULATED_MODES = 60, 600, 3000
 TRACK_POINTS, MOST_TRACKS = 48, 6
 CLOUD_POINTS, CLOUD_BATCH, CLOUD_SECONDS = 1024, 32, 0.1
-FARTHEST = 0.2  # in n_s; to follow a point beyond this would leave nothing of the contours
+WIDEST = (0.85, 1.1)  # in n_s; to follow a point beyond this would leave nothing of the contours
+# Where a potential without a viable point is searched for its turns, of which the first few are drawn.
+SEARCHED, SHOWN_TURNS, LEAST_REACH = np.geomspace(1e-3, 1e3, 4000), 6, 5.0
 QUOTED = ("n_s", "r", "alpha_s", "N_star", "log10_E_inf", "log10_T_reh", "M4", "delta_phi")
 
 
@@ -32,42 +43,98 @@ class Preview:
     ----------
     quantiles, point
         Where each slider stands in its prior, and what `Hypothesis.evaluate` gives there.
+    outside
+        A message for each typed value that lies outside its prior. The point has that value all the same.
+    refusal
+        The error with which the solver turned down the model as a whole, if it did.
     problem
         Why there is no viable inflation, if there is none.
     standing
-        Where the point lies among the data's contours, in words.
+        How the point fares against the data, in words.
     """
 
     quantiles: dict[str, float]
-    point: dict[str, float]
+    point: dict[str, float] = field(default_factory=dict)
+    outside: dict[str, str] = field(default_factory=dict)
+    refusal: Exception | None = None
     problem: str = ""
     standing: str = ""
     quoted: dict[str, float] = field(default_factory=dict)
     charts: list[Chart] = field(default_factory=list)
 
 
-def preview(hypothesis: Hypothesis, regions: Regions, positions: Mapping[str, float]) -> Preview:
-    """Return the point at which the sliders have `positions`, from 0 to 1. Others stand where they begin."""
-    quantiles = {name: positions.get(name, u) for name, u in _beginning(hypothesis, regions).items()}
-    values = at_quantiles(hypothesis, quantiles)
-    point = {name: float(column[0]) for name, column in values.items()}
-    shown = Preview(quantiles, point)
+def preview(
+    hypothesis: Hypothesis, regions: Regions, positions: Mapping[str, float], typed: Mapping[str, float]
+) -> Preview:
+    """Return the point with the `typed` values, and sliders at `positions` from 0 to 1 for the others."""
+    shown = Preview({name: positions.get(name, 0.5) for name in own_names(hypothesis)})
+    typed = {name: value for name, value in typed.items() if name in shown.quantiles}
+    try:
+        shown.quantiles |= {n: u for n, u in _beginning(hypothesis, regions).items() if n not in positions}
+        _predict(shown, hypothesis, regions, _place(shown, hypothesis, typed))
+    except pyaspic.InputError as error:
+        shown.refusal, shown.problem = error, str(error)
+        plain = {name: prior for name, prior in hypothesis.priors.items() if not prior.needs}
+        _place(shown, hypothesis, {name: value for name, value in typed.items() if name in plain})
+        at = {name: np.clip(shown.quantiles.get(name, 0.5), 1e-12, 1 - 1e-12) for name in plain}
+        shown.point = {name: float(prior.transform(at[name])) for name, prior in plain.items()} | typed
+        shown.charts = [_plane(regions, np.empty((0, 2)), None)]
+    if shown.problem and hypothesis.model:
+        shown.charts += _whole_potential(hypothesis, hypothesis.model, shown.point)
+    return shown
+
+
+def _place(shown: Preview, hypothesis: Hypothesis, typed: Mapping[str, float]) -> dict[str, float]:
+    """Move the sliders to the `typed` values. Return those that lie at or beyond the end of a slider."""
+    dependent, beyond = [name for name in typed if hypothesis.priors[name].needs], dict[str, float]()
+    # The ends of a prior may depend on other typed values, and each pass settles one more link of that chain.
+    for name in [*(name for name in typed if name not in dependent), *dependent * len(dependent)]:
+        prior, value, given = hypothesis.priors[name], typed[name], None
+        beyond.pop(name, None)
+        shown.outside.pop(name, None)
+        lo, hi = prior.support
+        if name in dependent:
+            ends: dict[str, np.ndarray | float] = {**shown.quantiles, name: np.array([0.0, 1.0])}
+            given = at_quantiles(_with_values(hypothesis, beyond), ends)
+            lo, hi = given[name]
+        shown.quantiles[name] = float(np.ravel(prior.cdf(np.full(2, value), given))[0]) if lo < hi else 0.0
+        if not MARGIN < shown.quantiles[name] < 1 - MARGIN:
+            beyond[name] = value
+        if value < lo and not math.isclose(value, lo) or value > hi and not math.isclose(value, hi):
+            shown.outside[name] = (
+                f"This is outside the prior, which runs from {lo:.6g} to {hi:.6g}. The plots show the value, "
+                "but the Bayes factor leaves it out."
+            )
+    return beyond
+
+
+def _with_values(hypothesis: Hypothesis, values: Mapping[str, float]) -> Hypothesis:
+    return hypothesis.with_priors(values) if values else hypothesis
+
+
+def _predict(shown: Preview, hypothesis: Hypothesis, regions: Regions, fixed: Mapping[str, float]) -> None:
+    """Fill in the predictions and the plots. The parameters `fixed` have values that no slider reaches."""
+    cloud = _cloud(hypothesis)[1]
+    hypothesis = _with_values(hypothesis, fixed)
+    values = at_quantiles(hypothesis, shown.quantiles)
+    point = shown.point = {name: float(column[0]) for name, column in values.items()}
     if status := int(point["status"]):
-        shown.problem = hypothesis.status_meaning(status)
-        shown.charts = [_plane(hypothesis, regions, shown)]
-        return shown
+        shown.problem, shown.charts = hypothesis.status_meaning(status), [_plane(regions, cloud, None)]
+        return
     scale = [hypothesis.derived_scale] if hypothesis.derived_scale else []
     names = [*(name for name in QUOTED if not (scale and name == "M4")), *scale]
     names += ["logA"] if hypothesis.predicts_amplitude else []
-    known = {**point, "N_star": point["delta_N_star"]}
+    known = {**point, "N_star": point.get("delta_N_star", math.nan)}
     shown.quoted = {name: known[name] for name in names if math.isfinite(known.get(name, math.nan))}
-    shown.standing = _standing(regions, point)
-    shown.charts = [
-        _plane(hypothesis, regions, shown),
-        _potential(hypothesis, point),
-        _spectrum(hypothesis, regions, values),
-    ]
-    return shown
+    shown.standing = _standing(hypothesis, regions, point)
+    # A feature makes every point of a track cost a solution of the mode equations.
+    tracks = {}
+    for index, name in enumerate([] if point.get("has_feature") else [*shown.quantiles][:MOST_TRACKS]):
+        along = np.sort(np.append(across(TRACK_POINTS), shown.quantiles[name]))
+        tracks[f"track{index}"] = at_quantiles(hypothesis, {**shown.quantiles, name: along})
+    shown.charts = [_plane(regions, cloud, (point["n_s"], max(point["r"], 1e-99)), tracks)]
+    shown.charts += [_potential(hypothesis.model, point)] if hypothesis.model else []
+    shown.charts.append(_spectrum(hypothesis, regions, values))
 
 
 @functools.lru_cache(32)
@@ -95,64 +162,87 @@ def _beginning(hypothesis: Hypothesis, regions: Regions) -> dict[str, float]:
     return dict.fromkeys(names, 0.5)
 
 
-def _standing(regions: Regions, point: Mapping[str, float]) -> str:
-    if not point["smooth"]:
+def _standing(hypothesis: Hypothesis, regions: Regions, point: Mapping[str, float]) -> str:
+    if hypothesis.predicts_amplitude and (miss := amplitude_miss(point["logA"])):
+        return f"The amplitude is wrong: {miss}."
+    if not point.get("smooth", True) or hypothesis.modulation:
         return (
-            "This spectrum is not a power law with running. Its tilt above is only the slope at the pivot, "
-            "which the contours cannot judge."
+            "This spectrum is not a power law with running, so the contours cannot judge it. "
+            "The tilt above is that at the pivot, without any modulation."
         )
+    if not _outlines(regions):
+        return "These data do not constrain n_s and r."
     enclosed = regions.enclosed(point["n_s"], point["r"])
     inside = [level for level in LEVELS if enclosed <= level]
-    return f"{'Inside' if inside else 'Outside'} the {(inside or LEVELS[-1:])[0]:.0%} contour."
+    place = f"{'Inside' if inside else 'Outside'} the {(inside or LEVELS[-1:])[0]:.0%} contour"
+    shapes = np.array([[point["n_s"], running, point["r"]] for running in (point["alpha_s"], 0)])
+    if inside and (cost := 2 * float(np.diff(regions.table.at(shapes))[0])) > 4:
+        return f"{place}, but its running adds {cost:.0f} to χ²."
+    return f"{place}."
 
 
 @functools.lru_cache(32)
 def _outlines(regions: Regions) -> list[tuple[float, np.ndarray]]:
-    return [(level, ring) for level in LEVELS[::-1] for ring in regions.outlines(level)]
+    """Return the contours, of which there are none if ln L nowhere falls by one standard deviation."""
+    levels = LEVELS[::-1] if regions.log_l.min() < -0.5 else ()
+    return [(level, ring) for level in levels for ring in regions.outlines(level)]
 
 
-def _plane(hypothesis: Hypothesis, regions: Regions, shown: Preview) -> Chart:
-    cloud, outlines = _cloud(hypothesis)[1], _outlines(regions)
-    allowed = np.concatenate([ring for _, ring in outlines])
+def _plane(
+    regions: Regions,
+    cloud: np.ndarray,
+    point: tuple[float, float] | None,
+    tracks: Mapping[str, Mapping[str, np.ndarray]] | None = None,
+) -> Chart:
+    outlines = _outlines(regions)
+    allowed = np.concatenate([ring[:, 0] for _, ring in outlines] or [np.array(WIDEST)])
     # The axes stand still while the point moves, unless it would leave them.
-    lo, hi = allowed[:, 0].min() - 0.018, allowed[:, 0].max() + 0.012
-    near = cloud[(cloud[:, 0] > lo) & (cloud[:, 0] < hi), 1]
-    bottom, top = max(min(near.min(initial=1) / 2, 5e-4), 1e-7), 0.5
-    n_s, r = shown.point["n_s"], max(shown.point["r"], 1e-99)
-    if not shown.problem:
-        bottom, top = min(bottom, r / 2), max(top, 2 * r)
-        if abs(n_s - regions.best[0]) < FARTHEST:
+    lo, hi = allowed.min() - 0.018, allowed.max() + 0.012
+    near = cloud[(cloud[:, 0] > lo) & (cloud[:, 0] < hi) & (cloud[:, 1] > 0), 1]
+    bottom, top, place = max(min(near.min(initial=1) / 2, 5e-4), 1e-7), 0.5, ""
+    if point:
+        n_s, r = point
+        place = f" The model is at n_s = {n_s:.4f} and r = {r:.3g}."
+        bottom, top = min(bottom, r / 2) if r > 1e-99 else bottom, max(top, 2 * r)
+        if WIDEST[0] < n_s < WIDEST[1]:
             lo, hi = min(lo, n_s - 0.003), max(hi, n_s + 0.003)
-    place = "" if shown.problem else f" The model is at n_s = {n_s:.4f} and r = {r:.3g}."
     chart = Chart(
         "plane",
         f"The data's 68% and 95% contours in the plane of n_s and r.{place}",
+        "Grey: 68% and 95%, without running. Dots: the prior. Lines: the sliders.",
         Axis(("n", "s", ""), lo, hi),
         Axis(("r", "", ""), bottom, top, log=True),
     )
     for level, ring in outlines:
         chart.line(f"within{100 * level:.0f}", *ring.T)
     chart.dots("cloud", *cloud.T)
-    if not shown.problem:
-        # A feature makes every point of a track cost a solution of the mode equations.
-        for index, name in enumerate([] if shown.point["has_feature"] else [*shown.quantiles][:MOST_TRACKS]):
-            along = np.sort(np.append(across(TRACK_POINTS), shown.quantiles[name]))
-            track = at_quantiles(hypothesis, {**shown.quantiles, name: along})
-            chart.line(f"track{index}", track["n_s"], track["r"])
+    for role, track in (tracks or {}).items():
+        chart.line(role, track["n_s"], track["r"])
+    if point and lo <= n_s <= hi and r >= bottom:
         chart.dots("halo", n_s, r)
         chart.dots("point", n_s, r)
+    elif point:
+        chart.arrow(n_s, r)
+        chart.caption += " The arrow points to the model."
     return chart
 
 
-def _potential(hypothesis: Hypothesis, point: Mapping[str, float]) -> Chart:
-    assert hypothesis.model is not None
-    land = landscape(hypothesis.model, point)
-    is_phi = "potential" in hypothesis.model.definition or hypothesis.model.x == "phi"
+def _labels(model: pyaspic.Model) -> tuple[tuple[str, ...], str]:
+    """Return the label of the field's axis, and what the potential in the Einstein frame is called."""
+    is_phi = model.x.partition(",")[0] == "phi"
+    return ("φ / M", "Pl", "") if is_phi else ("x", "", ""), "V/F²" if model.definition.get(
+        "coupling"
+    ) else "V"
+
+
+def _potential(model: pyaspic.Model, point: Mapping[str, float]) -> Chart:
+    land, (x, name) = landscape(model, point), _labels(model)
     chart = Chart(
         "potential",
         f"The potential. The pivot is at {point['x_star']:.4g}, and inflation ends at {point['x_end']:.4g}.",
-        Axis.around(("φ / M", "Pl", "") if is_phi else ("x", "", ""), land.roll[0]),
-        Axis.around(("V / V", "*", ""), land.roll[1]),
+        "Band: the scales of the CMB. Dot: the pivot. Square: the end of inflation.",
+        Axis.around(x, land.roll[0]),
+        Axis.around((name, "", ", relative to the pivot"), land.roll[1]),
     )
     chart.line("window", *land.window)
     chart.line("curve", *land.roll)
@@ -161,14 +251,58 @@ def _potential(hypothesis: Hypothesis, point: Mapping[str, float]) -> Chart:
     return chart
 
 
+def _whole_potential(hypothesis: Hypothesis, model: pyaspic.Model, point: Mapping[str, float]) -> list[Chart]:
+    """Return the potential over the field's range, for a point at which there is no trajectory to draw."""
+    parameters = {name: point.get(name, math.nan) for name in model.all_parameters}
+    parameters |= dict.fromkeys(filter(None, (hypothesis.derived_scale, model.derived_parameter)), 1.0)
+    with np.errstate(all="ignore"):
+        if "field" in model.definition:
+            lo, hi = (float(parse(end).evaluate(parameters)) for end in model.definition["field"])
+        else:  # the catalogue states branches, and no range
+            lo, hi = float(np.fmin(0, np.fmin(*model.branch(**parameters)))), math.inf
+        if not lo < hi:
+            return []
+        centre = float(np.clip(0, lo, hi))
+        x = centre + np.concatenate([-SEARCHED[::-1], SEARCHED])
+        x = x[(lo < x) & (x < hi)]
+        flow = model.flow(x, **parameters)
+        turns = (np.abs(np.diff(np.sign([flow.dV, flow.eps1 - 1]))) == 2).any(axis=0)
+        reach = 1.5 * np.sort(np.abs(x[1:][turns] - centre))[:SHOWN_TURNS].max(initial=LEAST_REACH)
+        first, last = (end if math.isfinite(end) else centre + math.copysign(reach, end) for end in (lo, hi))
+        x = np.linspace(first, last, 802)[1:-1]
+        flow = model.flow(x, **parameters)
+        if not (finite := np.isfinite(flow.V)).any():
+            return []
+        height = flow.V / (np.median(np.abs(flow.V[finite])) or 1)
+    label, name = _labels(model)
+    is_steep = height[finite].min() > 0 and height[finite].max() > 100
+    chart = Chart(
+        "potential",
+        "The potential over the range of the field.",
+        "Green: where ε₁ < 1, so that slow roll can inflate.",
+        Axis.around(label, x),
+        Axis.around(
+            (name, "", ", relative to its median"), height if is_steep else height.clip(-20, 20), is_steep
+        ),
+    )
+    chart.line("zero", x[[0, -1]], [0, 0])
+    chart.line("slow", x, np.where((flow.eps1 < 1) & (height > 0), height, np.nan))
+    chart.line("curve", x, height)
+    return [chart]
+
+
 def _spectrum(hypothesis: Hypothesis, regions: Regions, values: Mapping[str, np.ndarray]) -> Chart:
-    k = np.append(K[:-1:SMOOTH_STRIDE], K[-1]) if values["smooth"][0] else K
+    modes = SMOOTH_MODES if np.all(values.get("smooth", True)) else FEATURE_MODES
+    k = np.geomspace(*K_RANGE, MODULATED_MODES if hypothesis.modulation else modes)
     power = 1e9 * hypothesis.spectra(values, k)[0][0]
-    measured = 0.1 * np.exp(MEASURED_LOG_A) * (k / PIVOT) ** (regions.best[0] - 1)
-    held = np.concatenate([power[power > 0], measured, [1.7, 2.9]])
+    measures_tilt = regions.log_l.max(axis=0)[[0, -1]].max() < -0.5
+    tilt = regions.best[0] - 1 if measures_tilt else math.nan
+    measured = 0.1 * np.exp(MEASURED_LOG_A + tilt * np.log(k / PIVOT))
+    held = np.concatenate([power[power > 0], measured[measured > 0], [1.7, 2.9]])
     chart = Chart(
         "spectrum",
-        "The scalar spectrum from the mode equations, beside the power law that fits the data best.",
+        "The scalar spectrum.",
+        "The scalar spectrum." + " Dashed: the power law that fits the data best." * int(measures_tilt),
         Axis(("k", "", " [1/Mpc]"), k[0] * 0.999, k[-1] * 1.001, log=True),
         Axis.around(("P", "ζ", " × 10⁹"), held, log=held.max() > 100 * held.min()),
     )

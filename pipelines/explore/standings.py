@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from pipelines.explore.form import options
 from pipelines.hypothesis import resolve
 from pipelines.inference import comparison
 from pipelines.results import Result
+from pipelines.results.statement import physics_key
 from pipelines.runtime import cache
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.table import read_records
@@ -23,12 +24,13 @@ NEIGHBOURS = 2
 
 @dataclass(frozen=True)
 class Entry:
-    """A row of a ranking."""
+    """A row of a ranking. `physics` is the `physics_key` of its model and priors."""
 
     model: str
     log_bayes: float
     log_bayes_err: float
     is_bound: bool
+    physics: str
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,11 @@ class Place:
 
 
 def place_among(result: Result, entries: Sequence[Entry], source: str) -> Place:
-    """Return where `result` stands among `entries`, which are against the same reference."""
+    """Return where `result` stands among `entries`, which are against the same reference.
+
+    A row of the same model under the same priors is the result itself, and is not listed a second time.
+    """
+    entries = [entry for entry in entries if entry.physics != physics_key(result.hypothesis)]
     ordered: list[Entry | None] = [*sorted(entries, key=lambda entry: -entry.log_bayes)]
     above = sum(entry.log_bayes > result.log_bayes for entry in entries)
     ordered.insert(above, None)
@@ -62,10 +68,16 @@ def place_among(result: Result, entries: Sequence[Entry], source: str) -> Place:
     return Place(above + 1, len(entries), alike, rows, source)
 
 
-def _entries(records: Iterable[Mapping[str, Any]]) -> list[Entry]:
-    """Return those rows of a ranking's table that have an evidence."""
+def _entries(records: Iterable[Mapping[str, Any]], physics: Mapping[str, str]) -> list[Entry]:
+    """Return those rows of a ranking's table that have an evidence. `physics` has the key of each model."""
     return [
-        Entry(row["model"], row["log_bayes"], row["log_bayes_err"], bool(row["is_bound"]))
+        Entry(
+            row["model"],
+            row["log_bayes"],
+            row["log_bayes_err"],
+            bool(row["is_bound"]),
+            physics.get(row["model"], ""),
+        )
         for row in records
         if not math.isnan(row.get("log_bayes", math.nan))
     ]
@@ -89,31 +101,41 @@ class Named:
             self._ranking.rows[0].result.check_comparable(result.label, result.identity, result.shared_priors)
         except PipelineError:
             return None
-        return _entries(self._ranking.records()) if ours and ours.hypothesis == theirs.hypothesis else None
+        if not (ours and ours.hypothesis == theirs.hypothesis):
+            return None
+        physics = {row.model: physics_key(row.result.hypothesis) for row in self._ranking.rows}
+        return _entries(self._ranking.records(), physics)
 
 
 @dataclass(frozen=True)
 class Computed:
-    """The ranking of `count` rivals, under the priors on reheating that a run of the page has.
+    """The ranking of `count` models, under the priors on reheating that the page's run `words` has.
 
     Its rows are kept in `folder` as they end, so that it goes on after it was cancelled. Once it is whole,
     only its table stays, as the cache's entry `name`.
     """
 
     request: dict[str, Any]
+    words: tuple[str, ...]
     name: str
+    physics: dict[str, str]
     count: int
 
     @classmethod
-    def beside(cls, words: tuple[str, ...], models: Sequence[str]) -> "Computed":
+    def beside(cls, words: Sequence[str], models: Sequence[str]) -> "Computed":
         """Return the ranking of `models` that goes with the options `words` of ``pyaspic evidence``."""
-        args, reference = options(words), resolve(command.DEFAULT_REFERENCE)
+        args = options(words)
+        reference = resolve(args.against)
         joint, own = command.joint_from(args), command.hypothesis_from(args)
-        priors = comparison.common_priors(reference, command.priors_from(args.prior), joint, [own])
+        # Reheating is shared with the other potentials, even if the reference has none.
+        rival = resolve(command.DEFAULT_REFERENCE)
+        priors = comparison.common_priors(rival, command.priors_from(args.prior), joint, [own])
         rows = rank.select(models, reference, priors, args.reheating, joint)
         key = [cache.code_digest(), joint.identity, [row.hypothesis.definition for row in rows]]
-        request = {"models": list(models), "data": args.data, "priors": priors, "reheating": args.reheating}
-        return cls(request, cache.entry_name("ranking", key, ".csv"), len(rows))
+        shared = ("data", "reheating", "against", "data_dir", "emulator")
+        request = {"models": list(models), "priors": priors} | {name: getattr(args, name) for name in shared}
+        physics = {row.hypothesis.label: physics_key(row.hypothesis.definition) for row in rows}
+        return cls(request, tuple(words), cache.entry_name("ranking", key, ".csv"), physics, len(rows))
 
     @property
     def folder(self) -> Path:
@@ -126,13 +148,14 @@ class Computed:
 
     def cached(self) -> list[Entry] | None:
         """Return the rows, if the ranking was finished before."""
-        columns = [part.name for part in fields(Entry)]
+        columns = ["model", "log_bayes", "log_bayes_err", "is_bound"]
         records = cache.fetch(self.name, lambda path: read_records(path, columns, columns[1:]))
-        return None if records is None else _entries(records)
+        return None if records is None else _entries(records, self.physics)
 
     def compute(self) -> list[Entry]:
         """Return the rows, and keep them for the next time."""
+        options(self.words)  # runs any plugin in this process
         ranking = rank.rank(**self.request, output=self.folder, overwrite=True)
         cache.store(self.name, ranking.write_csv)
         shutil.rmtree(self.folder, ignore_errors=True)
-        return _entries(ranking.records())
+        return _entries(ranking.records(), self.physics)

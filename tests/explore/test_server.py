@@ -1,23 +1,22 @@
-"""What the page's server refuses, and the parts behind it."""
+"""What the page's server answers, and what it refuses."""
 
-import shlex
+import os
+import re
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import psutil
 import pytest
 import requests
 
-from pipelines import command
+from pipelines.explore import standings
 from pipelines.evidence import evidence
-from pipelines.explore import form, mathml, standings
-from pipelines.explore.preview import preview
-from pipelines.explore.routes import regions
-from pipelines.hypothesis import all_labels, resolve
-from pipelines.hypothesis.points import quantile_of
-from pipelines.rank import rank
+from pipelines.hypothesis import resolve
+from pipelines.results import load
 
-DATA = [command.DEFAULT_DATA]
+TYPED = {"potential": "tanh(phi/a)^2", "field": "0:inf"}
 
 
 def post(server, path, body, **headers):
@@ -25,7 +24,20 @@ def post(server, path, body, **headers):
         session.trust_env = False
         headers = {"X-Pyaspic-Token": server.key, "Content-Type": "application/json", **headers}
         content = {"data": body} if isinstance(body, str) else {"json": body}
-        return session.post(f"{server.origin}/{path}", **content, headers=headers, timeout=60)
+        return session.post(f"{server.origin}/{path}", **content, headers=headers, timeout=120)
+
+
+def view(server, fields):
+    return post(server, "view", {"fields": fields}).json()
+
+
+def run(server, fields, until=lambda status: not status.get("stage")):
+    """Start the run of `fields`, and return its status once `until` holds."""
+    job, began = post(server, "start", {"fields": fields}).json(), time.monotonic()
+    while not until(status := post(server, "status", job).json()):
+        assert status.get("stage") and time.monotonic() - began < 300, status
+        time.sleep(0.02)
+    return status
 
 
 def test_it_listens_on_loopback_alone(server):
@@ -62,6 +74,10 @@ def test_no_field_names_a_file(server):
         body = {"fields": {"model": "NI", key: text}}
         assert post(server, "view", body).json()["errors"][key].startswith(f"unknown {key}")
         assert post(server, "start", body).status_code == 400
+    table = server.folder / "2.5"
+    table.write_text("1e-5 1\n1e-2 1.1\n10 1\n")
+    for text in (str(table), table.name):
+        assert view(server, {"model": "NI", "modulation": text})["errors"].keys() == {"modulation"}
     for fields in ({"field": f"--model={path}"}, {"emulator": str(path)}, {"prior.tau": "0.05"}):
         answer = post(server, "view", {"fields": {"potential": "phi^2", "field": "0:inf", **fields}}).json()
         assert str(path) not in answer["command"] and "tau" not in answer["command"]
@@ -74,8 +90,8 @@ def test_no_field_names_a_file(server):
         ("[" * 50_000, 400),
         ([], 400),
         ({"fields": {"potential": 3}}, 400),
-        ({"fields": {"model": "NI"}, "positions": []}, 200),
-        ({"fields": {"model": "NI"}, "positions": {"f": "x", "g": 0.1}, "typed": {"tau": None}}, 200),
+        ({"fields": {"model": "NI", "value.f": "inf"}}, 200),
+        ({"fields": {"model": "NI", "at.f": "x", "at.g": "0.1", "value.ln_rho_reh": "1 +"}}, 200),
         ({"fields": {"potential": "phi\ud800\0"}}, 200),
         ({"fields": {"potential": "phi" * 100_000}}, 413),
     ],
@@ -96,48 +112,88 @@ def test_a_taken_port_and_a_missing_ranking_are_one_line(server):
         assert job.returncode == 1 and job.stderr.count("\n") == 1 and message in job.stderr
 
 
-def test_the_command_survives_a_shell():
-    fields = {"potential": r"$-\cos(\phi/f) + 1$", "field": "-pi*f:0", "prior.f": "uniform(5,\n10)"}
-    read = form.read(fields, DATA)
-    echo = f"pyaspic() {{ printf '%s\\n' \"$@\"; }}; {read.command}"
-    words = subprocess.check_output(["sh", "-c", echo], text=True).splitlines()
-    assert words[1:] == list(read.words) == shlex.split(read.command)[2:]
-    assert str(read.defined().priors["f"]) == "uniform(5, 10)"
+@pytest.mark.parametrize(
+    ("key", "text", "message"),
+    [
+        ("potential", "1 +* phi", ">>>*"),
+        ("potential", "", "Type the potential"),
+        ("potential", "__import__('os').system('ls')", "Cannot read"),
+        ("potential", "phi+" * 600, "limit is 2,000"),
+        ("potential", "alpha^2", "does not depend on phi"),
+        ("field", "3:1", "empty"),
+        ("coupling", "1 + (phi", "Cannot read"),
+        ("coupling", "-1", "must be positive"),
+        ("kinetic", "-1", "must be positive"),
+        ("branch", "first", "numbered from 1"),
+        ("start", "q", "not a parameter"),
+        ("x_end", "uniform(2, 1)", "reversed"),
+        ("modulation", "1 + a*k", "already names"),
+        ("prior.a", "loguniform(-1, 1)", "positive bounds"),
+        ("prior.w", "uniform(-2, 0)", "reaches -1"),
+        ("value.a", "1 +", "finite number"),
+    ],
+    ids=range(16),
+)
+def test_a_message_stands_beside_the_input_that_causes_it(server, key, text, message):
+    errors = view(server, TYPED | {key: text})["errors"]
+    assert errors.keys() == {key} and message in errors[key] and not re.search(r"\s--\w", errors[key])
 
 
-def test_a_factor_of_the_potential_follows_from_the_amplitude_until_it_is_stated():
-    fields = {"potential": "m^2*phi^2/2", "field": "0:inf", "reheating": "nstar", "prior.N_star": "60"}
-    mass = preview(form.read(fields, DATA).defined(), regions(*DATA), {}).quoted["m"]
-    assert mass == pytest.approx(6e-6, rel=0.05)
-    stated = preview(form.read({**fields, "prior.m": repr(2 * mass)}, DATA).defined(), regions(*DATA), {})
-    assert stated.quoted["logA"] == pytest.approx(3.045 + 1.3863, abs=1e-3)
+def test_data_sets_have_titles(server):
+    with requests.Session() as session:
+        session.trust_env = False
+        title = re.search(r'<option value="spa\+bk18-r\+desi-dr2">([^<]*)', session.get(server.origin).text)[
+            1
+        ]
+    assert all(name in title for name in ("ACT", "SPT", "BICEP", "DESI"))
 
 
-def test_a_typed_value_finds_its_place_in_a_prior_that_depends_on_others():
-    hypothesis = resolve("NI")
-    place = quantile_of(hypothesis, {"f": 0.2}, "ln_rho_reh", -50.0)
-    shown = preview(hypothesis, regions(*DATA), {"f": 0.2, "ln_rho_reh": place})
-    assert shown.point["ln_rho_reh"] == pytest.approx(-50)
+def test_the_script_repeats_a_run_elsewhere_until_its_data_change(
+    own_data, survey, tmp_path, pyaspic_on_path
+):
+    fields = {"model": "ESI", "data": "gaussian:survey.toml"}
+    run(own_data, fields)
+    folder = Path(re.match("Saved in (.*): ", post(own_data, "save", {"fields": fields}).json()["saved"])[1])
+    assert os.access(folder / "repeat.sh", os.X_OK)
+    subprocess.run([folder / "repeat.sh"], cwd=tmp_path, check=True, capture_output=True)
+    assert load(tmp_path / "result.h5").log_bayes == load(folder / "result.h5").log_bayes
+    assert {path.name for path in tmp_path.glob("*.pdf")} == {path.name for path in folder.glob("*.pdf")}
+    (tmp_path / "result.h5").unlink()
+    survey.write_text(survey.read_text().replace("0.97", "0.968"))
+    assert subprocess.run([folder / "repeat.sh"], cwd=tmp_path, capture_output=True).returncode == 1
+    assert post(own_data, "save", {"fields": fields}).status_code == 400
 
 
-@pytest.mark.parametrize("label", all_labels()[::12])
-def test_a_row_of_the_catalogue_can_be_picked(label):
-    read = form.read({"model": label}, DATA)
-    shown = preview(read.defined(), regions(*DATA), {})
-    assert mathml.lagrangian(read.model) and len(shown.charts) == (1 if shown.problem else 3)
-    for chart in shown.charts:
-        assert chart.x.ticks(0, 1) and chart.y.ticks(0, 1)
-        assert not any("nan" in steps or "inf" in steps for _, steps in chart.paths)
+def test_the_saved_folder_holds_the_figures_of_a_feature(server):
+    fields = {"model": "HI", "modulation": "1 + 0.01*cos(5*log(k))"}
+    run(server, fields)
+    saved = [post(server, "save", {"fields": fields}).json()["saved"] for _ in range(2)]
+    assert "result-spectrum.pdf" in saved[0] and "result-residuals.pdf" in saved[0]
+    assert saved[1] == saved[0].replace(": ", "-2: ")
 
 
-def test_a_named_ranking_is_used_only_where_it_fits(tmp_path):
-    rank(["NI", "LI"], output=tmp_path)
-    named, result = standings.Named(tmp_path), evidence("SFI:sfi4l")
-    place = standings.place_among(result, named.entries_for(result), named.source)
-    assert (place.place, place.count) == (2, 3)
-    assert [entry and entry.model for _, entry in place.rows] == ["HI", None, "LI", "NI"]
-    assert named.entries_for(evidence("NI", "planck18")) is None
-    assert named.entries_for(evidence("NI", priors={"w": "0.1"})) is None
+def test_a_ranking_shows_progress_and_a_cancelled_run_keeps_its_result(server):
+    fields = {"model": "NI", "data": "planck18"}
+    status = run(server, fields, lambda status: (status.get("progress") or [0])[0] > 1)
+    assert re.match(r"Ranking the catalogue.*: \d+ of \d{3}", status["stage"])
+    family = psutil.Process(server.process.pid).children(recursive=True)
+    post(server, "cancel", status)
+    after = post(server, "status", status).json()
+    assert "Cancelled" in after["message"] and after["result"] == status["result"] and not after["is_busy"]
+    assert any(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in family)
+
+
+def test_a_likelihood_from_a_plugin_is_data_too(serve, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from pipelines.likelihoods import register_function\n"
+        "@register_function('mine', vectorized=True)\n"
+        "def mine(n_s, r):\n"
+        "    return -((n_s - 0.965) / 0.004) ** 2 / 2 - (r / 0.03) ** 2 / 2\n"
+    )
+    with serve(tmp_path, "--plugin", "mine.py", "--data", "mine", "--models", "NI", "LI") as server:
+        answer = view(server, {"model": "LI"})
+        assert "within68" in answer["plots"] and str(tmp_path / "mine.py") in answer["command"]
+        assert "beside the 2 other rows" in run(server, {"model": "LI"})["result"]
 
 
 def test_a_computed_ranking_is_cached_for_its_data_and_reheating_alone():
@@ -152,3 +208,22 @@ def test_a_computed_ranking_is_cached_for_its_data_and_reheating_alone():
     assert again[1].log_bayes == pytest.approx(rows[1].log_bayes, abs=1e-3) and not again[1].is_bound
     assert beside("--model", "NI", "--data", "planck18").cached() is None
     assert beside("--model", "NI", "--prior", "N_star=55").cached() is None
+
+
+def test_no_model_is_shown_as_code(server):
+    for label in ("CCSI1", "HIGGS", "DI"):
+        formula = view(server, {"model": label})["formula"]
+        assert "<code" not in formula and "*" not in formula
+
+
+@pytest.mark.parametrize("label", ["DSI", "NFI4"])
+def test_the_ticks_of_a_very_flat_potential_fit_their_margin(server, label):
+    ticks = re.findall(r'<text x="[^>]*text-anchor="end">([^<]*)', view(server, {"model": label})["plots"])
+    assert len(ticks) > 6 and max(map(len, ticks)) <= 6
+
+
+def test_the_reference_can_be_a_power_law(own_data):
+    status = run(own_data, {"model": "ESI", "data": "chain:chain", "against": "LCDM"})
+    found = float(re.search(r'id="log-bayes">(\S+)', status["result"])[1].replace("−", "-"))
+    wanted = evidence("ESI", f"chain:{own_data.folder / 'chain'}", against="LCDM").log_bayes
+    assert found == pytest.approx(wanted, abs=0.006) and "beside the 2 other rows" in status["result"]

@@ -1,17 +1,16 @@
-// The page sends its fields to the server and shows the answers. All physics, and all escaping, is done there.
+// The page sends its state to the server and shows the answers. All physics, and all escaping, is done there.
 
-const PRIOR = "prior.", AT = "at.";
-const PAUSE_MS = 200, POLL_MS = 100;
+import { State } from "./state.js";
+
+const PAUSE_MS = 200, POLL_MS = 300;
 const byId = (id) => document.getElementById(id);
-const form = byId("fields");
-const fixedFields = [...form.elements];
-const defaults = Object.fromEntries(fixedFields.map((field) => [field.name, field.value]));
+const all = (selector) => [...document.querySelectorAll(selector)];
+const fields = all(".field [name]");
+const state = new State(new Map(fields.map((field) => [field.name, field.dataset.default])));
 
-let priors = new Map(); // what the user typed in place of a default, by parameter
-let positions = new Map(); // where each slider stands, from 0 to 1
-let typed = new Map(); // values that were typed, which the next answer turns into positions
-let edits = 0, shownEdit = -1, viewing = null, pause = 0, addressPause = 0;
-let command = "", job = null, shownFormula = "", shownResult = "";
+let edits = 0, viewing = null, viewPause = 0;
+let view = { errors: {}, command: "", job: "" }; // the last answer about the model
+let status = { errors: {} }, polls = 0, pollPause = 0; // and that about the runs
 
 async function ask(path, body, signal) {
   const headers = { "Content-Type": "application/json", "X-Pyaspic-Token": localStorage.getItem("key") ?? "" };
@@ -26,135 +25,53 @@ async function ask(path, body, signal) {
   return answer;
 }
 
-function fields() {
-  const stated = fixedFields.map((field) => [field.name, field.value]);
-  return Object.fromEntries([...stated, ...[...priors].map(([name, text]) => [PRIOR + name, text])]);
+function request() {
+  return { fields: Object.fromEntries(state.current()) };
 }
 
-// The address
-
-function writeAddress() {
-  const state = new URLSearchParams();
-  for (const [key, text] of Object.entries(fields())) {
-    const isHidden = form.elements.model.value && byId("typed").contains(byId(key));
-    if (!isHidden && (text || defaults[key])) state.set(key, text);
-  }
-  for (const [name, position] of positions) state.set(AT + name, position);
-  history.replaceState(null, "", `#${state}`);
+// Content is replaced only if it differs, so that a selection, an open summary or the focus stays.
+const contents = new Map();
+function show(id, content, property = "textContent") {
+  if (contents.get(id) !== content) byId(id)[property] = content;
+  contents.set(id, content);
 }
 
-function readAddress() {
-  const state = new URLSearchParams(location.hash.slice(1));
-  if (state.has("key")) localStorage.setItem("key", state.get("key"));
-  for (const field of fixedFields) {
-    const text = state.get(field.name) ?? defaults[field.name];
+// The inputs
+
+function restore() {
+  const address = new URLSearchParams(location.hash.slice(1)), key = address.get("key");
+  if (key) localStorage.setItem("key", key);
+  address.delete("key");
+  state.restore(address);
+  for (const field of fields) {
+    const text = state.get(field.name);
     // A choice that this server lacks is kept, so that it is refused and not quietly replaced.
     if (field.options && ![...field.options].some((option) => option.value === text)) field.add(new Option(text, text));
     field.value = text;
+    if (text !== field.dataset.default) field.closest("details")?.setAttribute("open", "");
   }
-  const marked = (mark) => [...state].filter(([key]) => key.startsWith(mark)).map(([key, text]) => [key.slice(mark.length), text]);
-  priors = new Map(marked(PRIOR));
-  positions = new Map(marked(AT).map(([name, text]) => [name, Number(text)]));
-  byId("more").open = [...byId("more").querySelectorAll("input")].some((field) => field.value);
   byId("parameters").replaceChildren();
-  writeAddress();
   modelChanged(0);
 }
 
-// The plots
-
-function modelChanged(wait) {
-  edits += 1;
-  command = "";
-  byId("typed").hidden = Boolean(form.elements.model.value);
-  document.body.setAttribute("aria-busy", true);
-  showJob();
-  viewing?.abort();
-  viewing = null;
-  clearTimeout(pause);
-  pause = setTimeout(view, wait);
+function entered(input) {
+  state.set(input.name, input.value);
+  for (const twin of document.getElementsByName(input.name)) if (twin !== input) twin.value = input.value;
 }
 
-function pointChanged() {
-  edits += 1;
-  view();
-}
-
-// One request is under way at a time, and the next takes the newest state, so answers never queue up.
-async function view() {
-  if (viewing) return;
-  const own = (viewing = new AbortController());
-  document.body.setAttribute("aria-busy", true);
-  try {
-    while (shownEdit !== edits) {
-      const edit = edits;
-      const body = { fields: fields(), positions: Object.fromEntries(positions), typed: Object.fromEntries(typed) };
-      const answer = await ask("view", body, own.signal);
-      if (own.signal.aborted) return;
-      shownEdit = edit;
-      showView(answer, edit === edits);
-    }
-    byId("problem").textContent = "";
-  } catch (error) {
-    if (own.signal.aborted) return;
-    byId("problem").textContent = error.message;
-    byId("plots").classList.add("stale");
-  }
-  viewing = null;
-  document.body.removeAttribute("aria-busy");
-  clearTimeout(addressPause); // browsers limit how often the address may change
-  addressPause = setTimeout(writeAddress, PAUSE_MS);
-}
-
-function showView(answer, isCurrent) {
-  if (answer.formula !== shownFormula) byId("formula").innerHTML = shownFormula = answer.formula;
-  if (answer.parameters) showParameters(answer.parameters, isCurrent);
-  if (isCurrent) typed.clear();
-  if (answer.plots) byId("plots").innerHTML = answer.plots;
-  byId("plots").classList.toggle("stale", !answer.plots);
-  const errors = new Map(Object.entries(answer.errors));
-  for (const field of form.querySelectorAll("[aria-describedby]")) {
-    const place = byId(field.getAttribute("aria-describedby")), text = errors.get(field.name) ?? "";
-    if (place.textContent !== text) place.textContent = text;
-    field.setAttribute("aria-invalid", errors.delete(field.name));
-    if (text && byId("more").contains(field)) byId("more").open = true;
-  }
-  if (errors.size) byId("model-error").textContent = [...errors.values()].join(" ");
-  command = answer.command;
-  showJob();
-}
-
-function showParameters(parameters, isCurrent) {
-  const list = byId("parameters"), names = parameters.map((parameter) => parameter.name);
-  if (names.join() !== [...list.children].map((row) => row.dataset.name).join()) {
-    list.replaceChildren(...parameters.map(newRow));
-  }
-  parameters.forEach((parameter, index) => {
-    const [value, slider, prior] = list.children[index].querySelectorAll("input");
-    const isFree = parameter.position !== null;
-    prior.placeholder = parameter.default;
-    prior.title = prior.value || parameter.default;
-    slider.hidden = value.disabled = !isFree;
-    slider.dataset.track = parameter.track;
-    slider.setAttribute("aria-valuetext", parameter.value);
-    value.value = parameter.value;
-    if (isFree && isCurrent) positions.set(parameter.name, (slider.value = parameter.position));
-  });
-}
-
-function newRow({ name, symbol }) {
+function newRow({ name, symbol, key }) {
   const row = byId("parameter").content.firstElementChild.cloneNode(true);
   const [value, slider, prior] = row.querySelectorAll("input");
   row.dataset.name = row.ariaLabel = slider.ariaLabel = name;
   row.querySelector(".symbol").innerHTML = symbol;
-  row.querySelector(".error").id = `${PRIOR}${name}-error`;
-  value.ariaLabel = `value of ${name}`;
-  prior.ariaLabel = `prior of ${name}`;
-  prior.name = PRIOR + name;
-  prior.value = priors.get(name) ?? "";
-  prior.setAttribute("aria-describedby", `${PRIOR}${name}-error`);
+  for (const [input, kind, inputKey] of [[value, "value", `value.${name}`], [prior, "prior", key]]) {
+    input.name = inputKey;
+    input.ariaLabel = `${kind} of ${name}`;
+    input.value = state.get(inputKey);
+    input.setAttribute("aria-describedby", (row.querySelector(`.error.of-${kind}`).id = `${kind}.${name}-error`));
+  }
   prior.oninput = () => {
-    priors.set(name, prior.value);
+    entered(prior);
     modelChanged(PAUSE_MS);
   };
   // A default becomes text on entering its field, so that it can be edited and need not be typed again.
@@ -163,86 +80,207 @@ function newRow({ name, symbol }) {
     prior.value = prior.placeholder;
     prior.select();
   };
-  prior.onblur = () => (prior.value = priors.get(name) ?? "");
-  value.onchange = () => {
-    typed.set(name, value.value);
-    pointChanged();
+  prior.onblur = () => (prior.value = state.get(prior.name));
+  value.oninput = () => {
+    entered(value);
+    state.set(`at.${name}`, "");
+    pointChanged(PAUSE_MS);
   };
+  value.onblur = () => showValue(row);
   slider.oninput = () => {
-    positions.set(name, slider.valueAsNumber);
-    pointChanged();
+    state.set(value.name, "");
+    state.set(`at.${name}`, slider.value / 100); // in percent, since Firefox moves it by 1 for an arrow key
+    pointChanged(0);
   };
   return row;
 }
 
-// The Bayes factor
+// A slider's place is a quantile of its prior. Before that prior changes, the value there is written down.
+function holdValue(event) {
+  const row = all(".parameter").find((each) => each.querySelector(".prior").name === event.target.name);
+  if (!row?.dataset.value || !state.get(`at.${row.dataset.name}`)) return;
+  state.set(`value.${row.dataset.name}`, row.dataset.value);
+  state.set(`at.${row.dataset.name}`, "");
+}
 
-function showJob() {
-  // A result is shown only beside the very model and data that it is of.
-  const isRunning = Boolean(job?.stage), isOurs = job?.command === command;
-  const result = isOurs ? job.result : "";
-  if (result !== shownResult) byId("result").innerHTML = shownResult = result;
-  if (!isOurs) byId("saved").textContent = "";
+function showValue(row) {
+  const box = row.querySelector(".value");
+  if (box !== document.activeElement) box.value = (!box.disabled && state.get(box.name)) || (row.dataset.value ?? "");
+  box.style.minWidth = `${Math.min(box.value.length, 24) + 2}ch`;
+}
+
+function showParameters(parameters, isCurrent) {
+  const list = byId("parameters"), rows = new Map([...list.children].map((row) => [row.dataset.name, row]));
+  // The row in use is neither removed nor moved, since either would take the cursor out of it.
+  for (const [name, row] of rows) {
+    if (!parameters.some((each) => each.name === name) && !row.contains(document.activeElement)) row.remove();
+  }
+  let previous = null;
+  for (const parameter of parameters) {
+    const row = rows.get(parameter.name) ?? newRow(parameter);
+    const isInPlace = row.isConnected && row.previousElementSibling === previous;
+    if (!isInPlace && !row.contains(document.activeElement)) previous ? previous.after(row) : list.prepend(row);
+    previous = row;
+    const [value, slider, prior] = row.querySelectorAll("input");
+    prior.placeholder = parameter.default;
+    prior.title = prior.value || parameter.default;
+    row.classList.toggle("placeholder", parameter.is_placeholder);
+    if (parameter.value === null) continue;
+    slider.hidden = value.disabled = !parameter.is_free;
+    slider.dataset.track = parameter.track;
+    slider.setAttribute("aria-valuetext", (row.dataset.value = parameter.value));
+    if (isCurrent && parameter.position !== null) slider.value = 100 * parameter.position;
+    showValue(row);
+  }
+}
+
+function showErrors() {
+  const errors = { ...(status.job === view.job ? status.errors : {}), ...view.errors };
+  for (const input of all("[aria-describedby]")) {
+    const place = byId(input.getAttribute("aria-describedby")), text = errors[input.name] ?? "";
+    input.setAttribute("aria-invalid", Boolean(text));
+    if (place.textContent === text) continue;
+    place.textContent = text;
+    if (text) input.closest("details")?.setAttribute("open", "");
+  }
+}
+
+// The plots
+
+function modelChanged(wait) {
+  view = { ...view, command: "", job: "" };
+  showStatus();
+  viewing?.abort();
+  viewing = null;
+  pointChanged(wait);
+}
+
+function pointChanged(wait) {
+  edits += 1;
+  document.body.setAttribute("aria-busy", true);
+  clearTimeout(viewPause);
+  if (wait) viewPause = setTimeout(updateView, wait);
+  else updateView();
+}
+
+// One request is under way at a time, and the next takes the newest state, so answers never queue up.
+async function updateView() {
+  if (viewing) return;
+  const own = (viewing = new AbortController());
+  try {
+    for (let edit = -1; edit !== edits; ) {
+      edit = edits;
+      clearTimeout(viewPause);
+      const answer = await ask("view", request(), own.signal);
+      if (own.signal.aborted) return;
+      showView(answer, edit === edits);
+      if (view.job !== status.job) await updateStatus();
+      if (own.signal.aborted) return;
+    }
+    show("problem", "");
+  } catch (error) {
+    if (own.signal.aborted) return;
+    show("problem", error.message);
+    byId("plots").classList.add("stale");
+  }
+  viewing = null;
+  document.body.removeAttribute("aria-busy");
+}
+
+function showView(answer, isCurrent) {
+  view = answer;
+  for (const field of fields) field.closest(".field").hidden = view.unused.includes(field.name);
+  for (const group of all(".more")) group.hidden = !group.querySelector(".field:not([hidden])");
+  show("formula", view.formula, "innerHTML");
+  if (view.parameters) showParameters(view.parameters, isCurrent);
+  if (view.plots) byId("plots").innerHTML = view.plots;
+  byId("plots").classList.toggle("stale", !view.plots);
+  showStatus();
+}
+
+// The runs, which the server keeps. A result is shown only beside the very model and data that it is of.
+
+async function updateStatus(wait = POLL_MS) {
+  const poll = (polls += 1);
+  clearTimeout(pollPause);
+  const answer = await ask("status", { job: view.job }).catch((error) => {
+    show("problem", error.message);
+    return { ...status, stage: "", is_busy: false, message: error.message };
+  });
+  if (poll !== polls) return;
+  status = answer;
+  showStatus();
+  if (status.is_busy) pollPause = setTimeout(updateStatus, wait, Math.min(1.2 * wait, POLL_MS));
+}
+
+function showStatus() {
+  const { result = "", message = "", stage = "", progress } = view.job && status.job === view.job ? status : {};
   const hadFocus = document.activeElement === byId("cancel");
-  byId("message").textContent = isOurs ? job.message : "";
-  if (byId("command").textContent !== command) byId("command").textContent = command;
-  byId("repeat").hidden = !command;
-  byId("compute").ariaDisabled = !command || (isRunning && isOurs);
-  byId("cancel").hidden = byId("running").hidden = !isRunning;
+  show("result", result, "innerHTML");
+  show("message", message);
+  show("stage", stage);
+  show("command", view.command);
+  show("runs", status.others ?? "", "innerHTML");
+  if (!result) show("saved", "");
+  byId("repeat").hidden = !view.command;
+  byId("compute").ariaDisabled = !view.command || Boolean(stage);
+  byId("cancel").hidden = byId("running").hidden = !stage;
   byId("save").hidden = !result;
-  if (hadFocus && !isRunning) byId("compute").focus();
-  if (!isRunning) return;
-  const bar = document.querySelector("progress");
-  if (job.progress) [bar.max, bar.value] = [job.progress[1], job.progress[0]];
-  else bar.removeAttribute("value");
-  const count = job.progress ? `: ${job.progress.join(" of ")}` : "";
-  byId("stage").textContent = `${job.stage}${isOurs ? "" : " (for the earlier model)"}${count}, ${job.seconds} s`;
+  if (hadFocus && !stage) byId("compute").focus();
+  if (progress) [byId("progress").max, byId("progress").value] = [progress[1], progress[0]];
+  else byId("progress").removeAttribute("value");
+  showErrors();
 }
 
 async function compute() {
-  if (byId("compute").ariaDisabled === "true") return;
-  byId("saved").textContent = "";
-  const asked = command;
-  try {
-    const { job: name } = (job = await ask("start", { fields: fields() }));
-    for (let wait = POLL_MS / 10; job.job === name && job.stage; wait = Math.min(1.2 * wait, 3 * POLL_MS)) {
-      showJob();
-      await new Promise((resolve) => setTimeout(resolve, wait));
-      const answer = await ask("status", { job: name });
-      if (job.job === name) job = answer;
-    }
-  } catch (error) {
-    job = { result: "", command: asked, ...(job?.command === asked ? job : {}), stage: "", message: error.message };
-  }
-  showJob();
+  // A press while the answer to an edit is on its way counts too: the server reads the fields anew.
+  if (byId("compute").ariaDisabled === "true" && !document.body.ariaBusy) return;
+  polls += 1;
+  clearTimeout(pollPause);
+  status = { job: view.job, stage: "Starting", others: status.others, errors: {} };
+  showStatus();
+  const { job, message } = await ask("start", request()).catch((error) => error);
+  await updateStatus(POLL_MS / 30);
+  if (message) show("message", message);
+  else if (job !== view.job) pointChanged(0); // a file of the data has been edited
+}
+
+function cancel(job) {
+  ask("cancel", { job }).then(() => updateStatus(), (error) => show("message", error.message));
 }
 
 async function save() {
   if (byId("save").ariaDisabled === "true") return;
   byId("save").ariaDisabled = true;
-  byId("saved").textContent = "Saving…";
-  const saving = ask("save", { job: job.job, positions: Object.fromEntries(positions) });
-  byId("saved").textContent = await saving.then((answer) => answer.saved, (error) => `Not saved: ${error.message}`);
+  show("saved", "Saving…");
+  show("saved", await ask("save", request()).then((answer) => answer.saved, (error) => `Not saved: ${error.message}`));
   byId("save").ariaDisabled = false;
 }
 
-for (const field of fixedFields) {
-  field.oninput = () => {
-    if (field.name === "model") {
-      priors.clear();
-      positions.clear();
-      byId("parameters").replaceChildren();
-    }
+for (const field of fields) {
+  field.addEventListener(field.options ? "change" : "input", () => {
+    entered(field);
+    if (field.name === "model") byId("parameters").replaceChildren();
     modelChanged(field.options ? 0 : PAUSE_MS);
-  };
+  });
 }
-form.onsubmit = (event) => event.preventDefault();
+document.addEventListener("input", holdValue, { capture: true });
 byId("compute").onclick = compute;
 byId("save").onclick = save;
-byId("cancel").onclick = () => ask("cancel", { job: job.job }).catch((error) => (byId("message").textContent = error.message));
+byId("cancel").onclick = () => cancel(view.job);
+byId("runs").onclick = ({ target }) => target.dataset.job && cancel(target.dataset.job);
 byId("copy").onclick = () => {
   getSelection().selectAllChildren(byId("command"));
-  navigator.clipboard?.writeText(command).catch(() => {}); // if that is refused, the text is at least selected
+  navigator.clipboard?.writeText(view.command).catch(() => {}); // if that is refused, the text is at least selected
 };
-window.onhashchange = readAddress;
-readAddress();
+// Meanwhile another tab may have begun a run, or an editor changed the data.
+window.onfocus = () => {
+  pointChanged(0);
+  updateStatus();
+};
+window.onpopstate = () => {
+  restore();
+  if (localStorage.getItem("key") !== loadedKey) location.reload(); // a new server may offer other data
+};
+restore();
+const loadedKey = localStorage.getItem("key");
