@@ -7,7 +7,9 @@ examples:
   pyaspic models page docs/catalogue.md
 """
 
+import re
 import textwrap
+import unicodedata
 
 import pyaspic
 from pipelines import command
@@ -30,14 +32,16 @@ _CUT = "BAYASPIC removes a part of this range, which is kept here."
 
 
 def listing(words: str = "") -> str:
-    """Return a line for each model whose name, title, potential or labels hold all of `words`."""
+    """Return a line for each model whose name, title, potential, note or labels hold all of `words`."""
     rows = [("Model", "Priors", "Parameters", "Title")]
     for name, (title, priors) in (BASELINES | LARGE_FIELD).items():
         if _matches(words, name, title):
             rows.append((name, "1", " ".join(key for key, prior in priors.items() if "(" in prior), title))
     for name, labelled in named_priors().items():
         model = pyaspic.model(name)
-        if _matches(words, name, model.title, model.formula, *(prior.label for prior in labelled)):
+        if _matches(
+            words, name, model.title, model.formula, model.note, *(prior.label for prior in labelled)
+        ):
             count = sum(not prior.undefined for prior in labelled)
             rows.append((name, str(count), " ".join(_parameters(model)), model.title))
     if len(rows) == 1:
@@ -46,8 +50,16 @@ def listing(words: str = "") -> str:
 
 
 def _matches(words: str, *texts: str) -> bool:
-    haystack = " ".join(texts).lower().replace("**", "^")
-    return all(word in haystack for word in words.lower().replace("**", "^").split())
+    haystack = _searchable(" ".join(texts))
+    return all(word in haystack for word in _searchable(words).split())
+
+
+def _searchable(text: str) -> str:
+    """Return `text` with one spelling of powers, brackets, Greek letters and accents, in lower case."""
+    text = re.sub("(?=[²³⁴-⁹])", "^", text).replace("**", "^")
+    text = re.sub("[α-ω]", lambda letter: unicodedata.name(letter[0]).split()[-1], text)
+    text = unicodedata.normalize("NFKD", text).lower().replace("ized", "ised")
+    return re.sub(r"[{}$\\\u0300-\u036f]|(?<=[(^]) +| +(?=[)^])", "", text)
 
 
 def _parameters(model: pyaspic.Model) -> list[str]:

@@ -9,21 +9,20 @@ examples:
 
 import argparse
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.textpath import TextPath
 
 from pipelines import command, rank
 from pipelines.command import DEFAULT_DATA
 from pipelines.figures import style
 from pipelines.figures import tracks as drawing
-from pipelines.figures.style import COLUMN, plain
+from pipelines.figures.style import COLUMN
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.core import PriorLike
-from pipelines.hypothesis.points import own_names
+from pipelines.hypothesis.points import MEASURED_LOG_A, across, amplitude_miss, at_quantiles, own_names
 from pipelines.hypothesis.reheating import FORM_OF
 from pipelines.hypothesis.track import Track
 from pipelines.likelihoods import joint
@@ -31,15 +30,12 @@ from pipelines.marginal.regions import regions_of
 from pipelines.priors.text import parse_term
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.text import typed
-from pyaspic.formula import parse
 
 __all__ = ["plane"]
 
 
 MOST_EFOLD_VALUES, MOST_MARKS, WIDTHS = 4, 12, (2.0, 20.0)
-# How papers spell the words in the names of data.
-SPELT = {"planck18": "Planck 2018", "lensing": "lensing", "lowe": "low-E", "lowt": "low-T", "highl": "high-l"}
-SUMS_SPELT = {"p-act": "P-ACT", "bk18-r": "BK18", "spt-3g": "SPT-3G"}
+AMPLITUDE_POINTS = 64
 
 Request = str | Path | Hypothesis
 
@@ -52,6 +48,7 @@ def plane(
     marks: Mapping[str, Sequence[float]] | None = None,
     priors: Mapping[str, PriorLike] | None = None,
     dynamics: str | None = None,
+    height: str | None = None,
     labels: Sequence[str] = (),
     data_labels: Sequence[str] = (),
     log_r: bool = True,
@@ -76,7 +73,7 @@ def plane(
     marks
         For a parameter, the values to mark on the track, or none for round ones. A model's track runs along
         its parameter that is named here, or else its first. Its others stay at their priors' medians.
-    priors, dynamics
+    priors, dynamics, height
         As for `pipelines.rank.rank`. A prior sets how far a track runs, and a number fixes a parameter.
     labels, data_labels
         Names for the legend, one for each model or data set. Matplotlib sets what is between dollar signs.
@@ -101,9 +98,9 @@ def plane(
         raise PipelineError(f"tracks are at fixed N*, so drop the prior on {of_reheating[0]}; use --efolds")
 
     joints = [joint(name) for name in sums]
-    power_law, *rows = rank.select(requests, "LCDM", priors or {}, None, joints[0], dynamics)
+    power_law, *rows = rank.select(requests, "LCDM", priors or {}, None, joints[0], dynamics, height)
     hypotheses = [row.hypothesis for row in rows]
-    _check_count("models", hypotheses, len(drawing.SYMBOLS))
+    _check_count("models", hypotheses, len(style.SYMBOLS))
     if requests and not rows:
         raise PipelineError("LCDM has no potential, and so no track; leave it out")
     free = [[name for name in own_names(one) if name not in FORM_OF] for one in hypotheses]
@@ -114,13 +111,21 @@ def plane(
     tracks = [
         Track(one, efolds, _along(one, names, marks)) for one, names in zip(hypotheses, free, strict=True)
     ]
-    names = _labels(labels, [_name(one) for one in hypotheses], "--labels")
-    data_names = _labels(data_labels, [plain(_spelt(name)) for name in sums], "--data-labels")
+    names = _labels(labels, [style.model_name(one.label, one.definition) for one in hypotheses], "--labels")
+    data_names = _labels(data_labels, [style.data_name(one.identity["data"]) for one in joints], "--data-labels")
+    amplitudes = [
+        _amplitudes(one, efolds, track.along) for one, track in zip(hypotheses, tracks, strict=True)
+    ]
     allowed = [regions_of(one, power_law.changed_priors, progress=progress) for one in joints]
     axes = drawing.draw(
         [
-            (name, track, list(marks.get(track.along or "", ())))
-            for name, track in zip(names, tracks, strict=True)
+            drawing.Model(
+                name + remark,
+                style.model_colour(one.label, one.definition),
+                track,
+                list(marks.get(track.along or "", ())),
+            )
+            for name, one, track, (remark, _) in zip(names, hypotheses, tracks, amplitudes, strict=True)
         ],
         dict(zip(data_names, allowed, strict=True)),
         axes,
@@ -132,7 +137,8 @@ def plane(
     caption = [f"68% and 95% contours of {', '.join(sums)}, without running, at the pivot 0.05/Mpc"]
     if tracks:
         counts = " and ".join(f"{count:g}" for count in efolds)
-        caption += [f"Tracks at N* = {counts}, with {hypotheses[0].dynamics} dynamics", *map(str, tracks)]
+        caption += [f"Tracks at N* = {counts}, with {hypotheses[0].dynamics} dynamics"]
+        caption += [f"{track}{remark}" for track, (_, remark) in zip(tracks, amplitudes, strict=True)]
     axes.set_label("\n".join(caption))
     return axes
 
@@ -169,37 +175,26 @@ def _labels(given: Sequence[str], defaults: list[str], option: str) -> list[str]
         raise PipelineError(f"{option} needs {len(defaults)} names here, and has {len(given)}")
     names = list(given or defaults)
     for name in names:
-        if not _can_be_set(name):
+        if not style.can_be_set(name):
             raise PipelineError(f"Matplotlib cannot set the label {name!r}; mend its LaTeX")
         if names.count(name) > 1:
             raise PipelineError(f"{name!r} would be in the legend twice; tell them apart with {option}")
     return names
 
 
-def _can_be_set(text: str) -> bool:
-    try:
-        TextPath((0, 0), f"{text}.", usetex=False)
-    except ValueError:
-        return False
-    return True
-
-
-def _name(hypothesis: Hypothesis) -> str:
-    """Return the potential of a model that has no name of its own, if that is short, or else its label."""
-    if hypothesis.label == "custom" and hypothesis.model and len(hypothesis.model.formula) <= 40:
-        formula = rf"$V\propto {parse(hypothesis.model.formula).latex()}$"
-        return formula if _can_be_set(formula) else plain(hypothesis.model.formula)
-    return plain(hypothesis.label, 30)
-
-
-def _spelt(data: str) -> str:
-    if not re.fullmatch(r"[\w+-]+", data):
-        return data
-    parts = (
-        SUMS_SPELT.get(part) or " ".join(SPELT.get(word, word.upper()) for word in part.split("-"))
-        for part in data.lower().split("+")
+def _amplitudes(hypothesis: Hypothesis, efolds: Sequence[float], along: str | None) -> tuple[str, str]:
+    """Return what the legend and the caption say of A_s along a track whose height is stated."""
+    if "logA" in hypothesis.priors:
+        return "", ""
+    quantiles = {along: across(AMPLITUDE_POINTS)} if along else {}
+    log_A = np.array([at_quantiles(hypothesis.with_priors({"N_star": n}), quantiles)["logA"] for n in efolds])
+    lo, hi = np.nanmin(log_A), np.nanmax(log_A)
+    ratios = dict.fromkeys(f"{np.exp(end - MEASURED_LOG_A):.3g}" for end in (lo, hi))
+    misses = amplitude_miss(float(np.clip(MEASURED_LOG_A, lo, hi)))
+    return (
+        r" (misses $A_\mathrm{s}$)" if misses else r" ($A_\mathrm{s}$ not fitted)",
+        f"; its stated height gives {' to '.join(ratios)} times the measured A_s",
     )
-    return " + ".join(parts).replace("Planck 2018 lensing", "lensing", data.lower().startswith("p-act"))
 
 
 def make_parser() -> command.Parser:
@@ -246,7 +241,6 @@ def _mark(text: str) -> tuple[str, list[str]]:
 
 
 def _numbers(name: str, texts: list[str]) -> list[float]:
-
     terms = [parse_term(text) for text in texts]
     if any(isinstance(term, str) for term in terms):
         raise PipelineError(f"cannot read the marks of {name}; give numbers, as in --mark {name}=1,2/3,10")
@@ -273,13 +267,17 @@ def main(argv: list[str] | None = None) -> None:
         own = command.hypothesis_from(args)
         models.append(own)
         priors = own.other_priors | {name: priors[name] for name in priors if name in (*FORM_OF, "logA")}
+    marks: dict[str, list[float]] = {}
+    for name, texts in args.mark:
+        marks.setdefault(name, []).extend(_numbers(name, texts))
     axes = plane(
         models,
         args.data or command.DEFAULT_DATA,
         efolds=args.efolds,
-        marks={name: _numbers(name, texts) for name, texts in args.mark},
+        marks=marks,
         priors=priors,
         dynamics=args.dynamics,
+        height=None if args.model is not None and not args.models else args.height,
         labels=args.labels,
         data_labels=args.data_labels,
         log_r=not args.linear,

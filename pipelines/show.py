@@ -77,15 +77,19 @@ def draw_features(
     ]
     for path in paths:
         style.check_target(path, "show", overwrite)
-    style.save(spectrum.band(reconstruction.power_band(results)), paths[0], "show", overwrite)
+    title = (
+        f"{style.model_title(result.label, result.title, result.hypothesis)}, {style.data_name(result.data)}"
+    )
+    colour = style.model_colour(result.label, result.hypothesis)
+    style.save(spectrum.band(reconstruction.power_band(results), title, colour), paths[0], "show", overwrite)
     posterior = result.rebuild(data_dir, emulator)
     found = residuals(result, posterior, data_dir)
     if found.absence:
         print(f"The data's points are left out of the residuals: {found.absence}", file=sys.stderr)
-    style.save(spectrum.residual_panels(found, result.label), paths[1], "show", overwrite)
+    style.save(spectrum.residual_panels(found, title, colour), paths[1], "show", overwrite)
     if scanned:
         values, chi2 = reconstruction.chi2_scan(result, posterior, scanned)
-        style.save(spectrum.scan(scanned, values, chi2, result.label), paths[2], "show", overwrite)
+        style.save(spectrum.scan(scanned, values, chi2, title, colour), paths[2], "show", overwrite)
     return paths
 
 

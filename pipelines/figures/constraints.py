@@ -12,14 +12,28 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from pipelines.figures.style import COLOURS, COLUMN, PAGE, figure, plain, styled
+from pipelines.figures.style import (
+    COLUMN,
+    DASHES,
+    NEUTRAL,
+    PAGE,
+    add_legend,
+    data_name,
+    figure,
+    model_colour,
+    model_name,
+    model_title,
+    styled,
+)
 from pipelines.results import Result
 from pipelines.results.constraints import model_parameters
 from pipelines.results.labels import latex
 from pipelines.results.statistics import effective_samples, quantiles
-from pipelines.runtime.errors import PipelineError, unknown_name
+from pipelines.runtime.errors import PipelineError
+from pipelines.tables.entries import choose
 from pipelines.tables.ranking import Ranking, Row
 
 LEVELS = (0.95, 0.68)
@@ -88,15 +102,22 @@ def regions(
     return grids, density, quantiles(density.ravel(), mass.ravel(), [1 - level for level in LEVELS])
 
 
-def contours(axes: Axes, x: np.ndarray, y: np.ndarray, weight: np.ndarray, colour: str) -> None:
+def contours(
+    axes: Axes,
+    x: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    colour: str,
+    opacities: Sequence[float] = (0.25, 0.6),
+) -> None:
     """Fill the regions that hold 68% and 95% of two columns."""
     grids, density, (outer, inner) = regions(x, y, weight)
     levels = [outer * (1 - 2e-6), inner * (1 - 1e-6), 2]
-    axes.contourf(*grids, density.T, levels, colors=[to_rgba(colour, 0.25), to_rgba(colour, 0.6)], zorder=1)
+    axes.contourf(*grids, density.T, levels, colors=[to_rgba(colour, alpha) for alpha in opacities], zorder=1)
     axes.contour(*grids, density.T, levels[:2], colors=colour, linewidths=0.6, zorder=1)
 
 
-PANEL, MARGIN, LABEL_PLACE = 1.15, 0.8, -0.55  # inches
+PANEL, MARGIN, LABEL_PLACE, TITLE = 1.15, 0.8, -0.55, 0.45  # inches
 
 
 def axis(result: Result, name: str) -> tuple[np.ndarray, str]:
@@ -106,7 +127,7 @@ def axis(result: Result, name: str) -> tuple[np.ndarray, str]:
         return np.abs(column), "$N_*$"
     lo, median = quantiles(column, result.posterior["weight"], (0.1, 0.5))
     wide = name == "r" and name not in result.names and median > 5 * lo
-    if column.min() > 0 and (wide or result.priors.get(name, "").startswith("loguniform")):
+    if column.min() > 0 and (wide or result.priors.get(name, "").startswith("loguniform(")):
         return np.log10(column), rf"$\log_{{10}}{latex(name)}$"
     return column, f"${latex(name)}$"
 
@@ -121,11 +142,8 @@ def corner(result: Result, names: Sequence[str] | None = None) -> Figure:
     """Draw the 68% and 95% regions of `names`: by default the model's parameters, N*, n_s and r."""
     result.check_not_bound("be drawn as a posterior")
     weight = result.posterior["weight"]
-    spelling = {name.lower(): name for name in result.posterior} | {name: name for name in result.posterior}
-    for name in names or ():
-        if name not in spelling and name.lower() not in spelling:
-            raise unknown_name("parameter", name, result.posterior)
-    wanted = [spelling.get(name) or spelling[name.lower()] for name in names or ()]
+    colour = model_colour(result.label, result.hypothesis)
+    wanted = [choose("parameter", name, result.posterior) for name in names or ()]
     wanted = wanted or [*model_parameters(result), "delta_N_star", "n_s", "r"]
     shown = [
         n for n in dict.fromkeys(wanted) if n in result.posterior and varies(result.posterior[n], weight)
@@ -141,19 +159,26 @@ def corner(result: Result, names: Sequence[str] | None = None) -> Figure:
     limits = [_limits(column, weight) for column in columns]
     side = max(COLUMN, PANEL * len(shown) + MARGIN)
     panel = (side - MARGIN) / len(shown)
-    drawing = Figure((side, side))
-    near, far = MARGIN / side, 1 - 0.1 / side
+    drawing = Figure((side, side + TITLE))
+    near, far, shrunk = MARGIN / side, 1 - 0.1 / side, side / (side + TITLE)
     grid = drawing.add_gridspec(
-        len(shown), len(shown), left=near, bottom=near, right=far, top=far, wspace=0.06, hspace=0.06
+        len(shown),
+        len(shown),
+        left=near,
+        bottom=shrunk * near,
+        right=far,
+        top=shrunk * far,
+        wspace=0.06,
+        hspace=0.06,
     )
     for row in range(len(shown)):
         for column in range(row + 1):
             axes = drawing.add_subplot(grid[row, column])
             if row == column:
-                axes.plot(*curve(columns[row], weight), color=COLOURS[0])
+                axes.plot(*curve(columns[row], weight), color=colour)
                 axes.set(ylim=(0, 1.1), yticks=[])
             else:
-                contours(axes, columns[column], columns[row], weight, COLOURS[0])
+                contours(axes, columns[column], columns[row], weight, colour)
                 axes.set(ylim=limits[row], ylabel=labels[row] if column == 0 else "")
                 axes.yaxis.set_major_locator(MaxNLocator(4, prune="both"))
             last = row == len(shown) - 1
@@ -166,9 +191,15 @@ def corner(result: Result, names: Sequence[str] | None = None) -> Figure:
             axes.tick_params("x", labelrotation=45)
             axes.xaxis.offsetText.set_visible(last)
             axes.yaxis.offsetText.set_visible(column == 0)
-    dynamics = result.dynamics
-    lines = [result.label, result.data, f"{dynamics} dynamics" if dynamics else ""]
-    drawing.text(0.98, 0.98, "\n".join(plain(line, 60) for line in lines if line), ha="right", va="top")
+    title = model_title(result.label, result.title, result.hypothesis)
+    drawing.suptitle(f"{title}\n{data_name(result.data, [result.dynamics])}", y=1 - 0.08 / side, wrap=True)
+    key = [(Patch(facecolor=to_rgba(colour, alpha)), level) for alpha, level in ((0.6, "68%"), (0.25, "95%"))]
+    key += [
+        (Patch(visible=False), f"${latex(name)}$ is fixed") for name in wanted if names and name not in shown
+    ]
+    if len(shown) > 1 or len(key) > 2:
+        handles, texts = zip(*key[2 * (len(shown) == 1) :], strict=True)
+        drawing.legend(handles, texts, loc="upper right", bbox_to_anchor=(far, shrunk * far))
     return drawing
 
 
@@ -178,16 +209,22 @@ QUANTITIES = {"delta_N_star": "$N_*$", "log10_E_reh": f"${latex('log10_E_reh')}$
 @styled
 def reheating_figure(ranking: Ranking, rows: list[Row]) -> Figure:
     """Draw N* and the reheating energy for `rows`, and their average over all models of the ranking."""
-    drawing = figure(PAGE, 2.7)
+    drawing = figure(PAGE, 2.6)
+    drawing.suptitle(data_name(ranking.data, ranking.dynamics))
+    looks = [
+        {"color": model_colour(row.result.label, row.result.hypothesis), "linestyle": dashes}
+        for row, dashes in zip(rows, DASHES, strict=False)
+    ]
+    average = {"color": "0.75", "linewidth": 3, "zorder": 1}
     names = [name for name in QUANTITIES if any(name in row.moments for row in rows)]
     for axes, name in zip(drawing.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         curves = [
-            (row.result.posterior[name], row.result.posterior["weight"], {"color": colour})
-            for row, colour in zip(rows, COLOURS, strict=False)
+            (row.result.posterior[name], row.result.posterior["weight"], look)
+            for row, look in zip(rows, looks, strict=True)
             if name in row.moments
         ]
         if len(rows) > 1:
-            curves.append((*ranking.mixture(name), {"color": "k", "linestyle": "--"}))
+            curves.append((*ranking.mixture(name), average))
         for column, weight, look in curves:
             column = np.abs(column) if name == "delta_N_star" else column
             if len(column) and varies(column, weight):
@@ -198,13 +235,13 @@ def reheating_figure(ranking: Ranking, rows: list[Row]) -> Figure:
         axes.set(xlabel=QUANTITIES[name], ylim=(0, 1.08))
     drawing.axes[0].set_ylabel("Posterior, relative to its peak")
     legend = [
-        (Line2D([], [], color=c), plain(row.model, 22))
-        for row, c in zip(rows, COLOURS, strict=False)
+        (Line2D([], [], **look), model_name(row.model, row.result.hypothesis))
+        for row, look in zip(rows, looks, strict=True)
         if "delta_N_star" in row.moments
     ]
     if len(rows) > 1:
-        legend.append((Line2D([], [], color="k", linestyle="--"), "Model average"))
-    drawing.legend(*zip(*legend, strict=True), loc="outside right center")
+        legend.append((Line2D([], [], **average), "Model average"))
+    add_legend(axes, legend)
     return drawing
 
 
@@ -220,7 +257,8 @@ def profile_figure(
     axes = figure(height=2.5).add_subplot(xscale="log" if is_wide else "linear")
     for level in levels:
         axes.axhline(level, color="0.5", linewidth=0.6, linestyle="--")
-    axes.plot(values, delta_chi2, "o-", color=COLOURS[0], markersize=2.5)
+        axes.text(1.01, level, f"{level:g}", transform=axes.get_yaxis_transform(), fontsize=7, va="center")
+    axes.plot(values, delta_chi2, "o-", color=NEUTRAL, markersize=2.5)
     axes.set(xlabel=f"${symbol}$", ylabel=r"$\Delta\chi^2$")
     shown = delta_chi2[delta_chi2 < np.nanmin(delta_chi2) + SHOWN]
     axes.set_ylim(0, 1.1 * max(levels[-1], shown.max()))

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox, ScaledTranslation
 
-from pipelines.figures.style import COLOURS, COLUMN, PAGE, figure, plain, styled
+from pipelines.figures.style import COLUMN, NEUTRAL, PAGE, data_name, figure, model_colour, plain, styled
 from pipelines.results.labels import latex
 from pipelines.results.statistics import JEFFREYS_SCALE
 from pipelines.tables.ranking import Ranking, Row
@@ -36,7 +36,7 @@ def _limits(values: Sequence[float]) -> tuple[float, float]:
 
 
 @styled
-def ranking_figure(ranking: Ranking) -> Figure:
+def ranking_figure(ranking: Ranking, in_colour: Sequence[Row] = ()) -> Figure:
     """Draw each model's ln B over the Jeffreys bands, in up to four columns, each on its own scale."""
     rows = ranking.rows
     panels = min(math.ceil(len(rows) / ROWS_PER_PANEL), MOST_PANELS)
@@ -54,7 +54,7 @@ def ranking_figure(ranking: Ranking) -> Figure:
         left = sum(before[: index + 1]) + sum(after[:index]) + index * room
         axes = drawing.add_axes((left / width, BELOW / height, room / width, 1 - (ABOVE + BELOW) / height))
         axes.set(xlim=_limits([row.result.log_bayes for row in column]), ylim=(per_panel - 0.4, -0.6))
-        _panel(axes, column, size)
+        _panel(axes, column, size, in_colour)
         axes.set_xlabel(_label(ranking), fontsize=size + 1)
         # Left to itself, Matplotlib measures every name to place the empty label and title.
         axes.yaxis.set_label_coords(0, 0)
@@ -62,8 +62,7 @@ def ranking_figure(ranking: Ranking) -> Figure:
     bands = [Patch(facecolor=colour, edgecolor="#888888", linewidth=0.4) for colour in BAND_COLOURS]
     names = [name for _, name in JEFFREYS_SCALE]
     drawing.legend(bands, names, loc="lower center", ncols=4, columnspacing=1.2, handlelength=1.2)
-    dynamics = f", {' and '.join(ranking.dynamics)} dynamics" if ranking.dynamics else ""
-    drawing.suptitle(plain(ranking.data, 55) + dynamics, fontsize=9, y=1 - 0.08 / height)
+    drawing.suptitle(data_name(ranking.data, ranking.dynamics), y=1 - 0.08 / height)
     return drawing
 
 
@@ -80,7 +79,7 @@ def _number(row: Row) -> str:
     return "<" * row.result.is_bound + f"{round(value, digits) + 0:.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
-def _panel(axes: Axes, rows: Sequence[Row], size: float) -> None:
+def _panel(axes: Axes, rows: Sequence[Row], size: float, in_colour: Sequence[Row]) -> None:
     """Draw one column: a bar and a dot for each model, or an arrow for a bound or a value off the scale."""
     far = max(*map(abs, axes.get_xlim()), JEFFREYS_SCALE[-1][0])
     for (start, _), colour in zip(JEFFREYS_SCALE[1:], BAND_COLOURS[1:], strict=True):
@@ -91,7 +90,12 @@ def _panel(axes: Axes, rows: Sequence[Row], size: float) -> None:
     values, errors = np.array([(row.result.log_bayes, row.result.log_bayes_err) for row in rows]).T
     bound = np.array([row.result.is_bound for row in rows], bool)
     shown, dots = np.maximum(values, lowest), ~bound & (values >= lowest)
-    colours = np.where(values >= 0, *COLOURS[:2])
+    colours = np.array(
+        [
+            model_colour(row.result.label, row.result.hypothesis) if row in in_colour else NEUTRAL
+            for row in rows
+        ]
+    )
     axes.hlines(places, 0, shown, list(colours), linewidth=size / 8, alpha=0.5)
     for marker, which in (("o", dots), ("<", ~dots)):
         look = {"facecolors": np.where(bound, "white", colours)[which], "edgecolors": colours[which]}
@@ -119,8 +123,8 @@ def versus_figure(first: Ranking, second: Ranking) -> Figure:
     drawing = figure(0.7 * PAGE, 0.7 * PAGE)
     axes = drawing.add_subplot(xlim=limits, ylim=limits, aspect="equal")
     axes.set(
-        xlabel=f"{_label(first)}, {plain(first.data, 60)}",
-        ylabel=f"{_label(second)}, {plain(second.data, 60)}",
+        xlabel=f"{_label(first)}, {data_name(first.data)}",
+        ylabel=f"{_label(second)}, {data_name(second.data)}",
     )
     for start, _ in JEFFREYS_SCALE:
         for line in (axes.axvline, axes.axhline):
@@ -131,7 +135,7 @@ def versus_figure(first: Ranking, second: Ranking) -> Figure:
     shown, off = np.maximum(points, floor), points < floor
     size = 4.5 if len(points) < 50 else 3
     for marker, which in (("o", ~off.any(1)), ("<", off[:, 0]), ("v", off[:, 1] & ~off[:, 0])):
-        axes.plot(*shown[which].T, marker, color=COLOURS[0], markersize=size, markeredgewidth=0, alpha=0.8)
+        axes.plot(*shown[which].T, marker, color=NEUTRAL, markersize=size, markeredgewidth=0, alpha=0.8)
     interest = np.maximum(*points.T) + np.abs(shown[:, 1] - shown[:, 0])
     _name_points(
         drawing, axes, [(list(pairs)[index], shown[index]) for index in np.argsort(-interest)], shown
@@ -168,7 +172,7 @@ def _name_points(
             return
 
 
-SIDES = {"lower bound": COLOURS[0], "upper bound": COLOURS[1]}
+SIDES = {"lower bound": "0.55", "upper bound": "0.1"}
 PANELS_PER_ROW = 3
 
 
@@ -187,7 +191,10 @@ def sensitivity_figure(studies: Sequence[Sensitivity]) -> Figure:
     panels = [(study, name, rows) for study in studies for name, rows in moved(study).items()]
     across = 2 if len(panels) == 4 else min(len(panels), PANELS_PER_ROW)
     down = math.ceil(len(panels) / across)
-    drawing = figure(1.2 * COLUMN if across == 1 else PAGE, 0.4 + 2.2 * down)
+    drawing = figure(1.2 * COLUMN if across == 1 else PAGE, 0.6 + 2.2 * down)
+    several = len({study.data for study in studies}) > 1
+    if not several:
+        drawing.suptitle(data_name(studies[0].data, [study.dynamics or None for study in studies]))
     for index, (study, name, rows) in enumerate(panels):
         axes = drawing.add_subplot(down, across, index + 1, xscale=rows[0].scale)
         _bounds_panel(axes, study.outcomes[0].log_bayes, rows)
@@ -195,8 +202,7 @@ def sensitivity_figure(studies: Sequence[Sensitivity]) -> Figure:
             xlabel=f"Place of the bound on ${latex(name)}$",
             ylabel=rf"$\ln B$ against {plain(study.against, 20)}",
         )
-        several = len({study.data for study in studies}) > 1
-        axes.set_title(plain(f"{study.model}, {study.data}" if several else study.model, 40), fontsize=9)
+        axes.set_title(plain(study.model) + f"\n{data_name(study.data)}" * several)
     sides = [side for side in SIDES if any(row.kind == side for *_, rows in panels for row in rows)]
     handles = [Line2D([], [], color=SIDES[side], marker="o", markersize=3) for side in sides]
     handles.append(Line2D([], [], color="k", marker="s", markersize=4, linestyle=":", linewidth=0.7))

@@ -2,13 +2,22 @@
 
 import functools
 import io
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.textpath import TextPath
 
+from pipelines.hypothesis.named import named_priors
+from pipelines.results.labels import data_title, formula_latex
+from pipelines.results.statement import potential_key
 from pipelines.runtime import outputs
 from pipelines.runtime.errors import PipelineError
 
@@ -18,6 +27,17 @@ T = TypeVar("T")
 COLUMN, PAGE = 3.5, 7.1  # inches
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# The models that papers draw most have its colours, and others far from them. The rest lie between `HUES`.
+MODEL_COLOURS = {
+    **dict(zip(("HI", "NI", "LFI", "LI", "SFI", "LCQI", "LCDM"), COLOURS, strict=True)),
+    **{"SI": "#332288", "CWI": "#882255", "LFI2": "#117733", "LFI4": "#999933", "PHENO": "#8C564B"},
+}
+HUES = ("#E6194B", "#F07818", "#C8A800", "#5CB020", "#00B0A0", "#2878F0", "#8C3CE6", "#E632C8", "#E6194B")
+# Within one figure, models differ by these too.
+SYMBOLS = ("o", "s", "^", "D", "v", "P", "X")
+DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2.5, 1)), (0, (5, 1, 1, 1, 1, 1)))
+NEUTRAL = "#404040"  # for what is no one model's
+UNNAMED = "custom"  # the label of a typed potential that was given no name
 SUFFIXES = (".pdf", ".png", ".svg")
 STYLE = {
     "figure.autolayout": False,
@@ -25,7 +45,13 @@ STYLE = {
     "font.family": "STIXGeneral",
     "mathtext.fontset": "stix",
     "font.size": 9,
+    "axes.titlesize": 9,
+    "figure.titlesize": 9,
     "legend.fontsize": 8,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.0,
+    "legend.labelspacing": 0.3,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "axes.linewidth": 0.6,
@@ -60,6 +86,90 @@ def plain(text: str, longest: int = 40) -> str:
     if len(text) > longest:
         text = f"{text[: longest // 2]}\N{HORIZONTAL ELLIPSIS}{text[-(longest // 2) + 1 :]}"
     return text.replace("$", r"\$")
+
+
+def can_be_set(text: str) -> bool:
+    """Return whether Matplotlib can set what `text` has between dollar signs."""
+    try:
+        TextPath((0, 0), f"{text}.", usetex=False)
+    except ValueError:
+        return False
+    return True
+
+
+def model_colour(label: str, definition: Mapping[str, Any]) -> str:
+    """Return the colour of a model, which depends on its name alone or, if it has none, on its potential.
+
+    A model thus has one colour in every figure, whichever others are drawn beside it.
+    """
+    family, _, prior = label.partition(":")
+    if family in named_priors() and prior == named_priors()[family][0].label:
+        label = family
+    if label in MODEL_COLOURS:
+        return MODEL_COLOURS[label]
+    number = zlib.crc32((potential_key(definition) if label == UNNAMED else label).encode())
+    hue, shade = (number % 997) / 997, (1.0, 0.8, 0.6)[number % 3]
+    channels = np.array([to_rgb(colour) for colour in HUES]).T
+    red, green, blue = (shade * np.interp(hue, np.linspace(0, 1, len(HUES)), part) for part in channels)
+    return to_hex((red, green, blue))
+
+
+def darker(colour: str) -> tuple[float, ...]:
+    """Return the shade of a colour for text and for the edges of symbols."""
+    return tuple(0.6 * part for part in to_rgb(colour))
+
+
+def model_name(name: str, definition: Mapping[str, Any]) -> str:
+    """Return a model's `name` for a legend. A potential without one is shown itself, if it is short."""
+    model = definition["model"] or {}
+    formulas = {
+        symbol: model[key]
+        for symbol, key in (("V", "potential"), ("F", "coupling"), ("K", "kinetic"))
+        if model.get(key)
+    }
+    if name != UNNAMED or not formulas:
+        return plain(name, 30)
+    typeset = {symbol: formula_latex(text) for symbol, text in formulas.items()}
+    relation = {"V": r"\propto" if "logA" in definition["priors"] else "="}
+    text = ", ".join(f"${symbol}{relation.get(symbol, '=')} {latex}$" for symbol, latex in typeset.items())
+    if len("".join(formulas.values())) <= 40 and all(typeset.values()) and can_be_set(text):
+        return text
+    return "Custom potential"
+
+
+def model_title(label: str, title: str, definition: Mapping[str, Any]) -> str:
+    """Return a model's name for the title of a figure: its own title, unless that is only its formula."""
+    if title in ("", label) or title.startswith("V = "):
+        return model_name(label, definition)
+    return plain(title, 60) + ("" if label == UNNAMED else f" ({plain(label, 30)})")
+
+
+def data_name(data: str, dynamics: Sequence[str | None] = ()) -> str:
+    """Return the title of a sum of data, and say if all `dynamics` beside it are slow roll."""
+    return plain(data_title(data), 70) + ", in slow roll" * ({*dynamics} - {None} == {"slow-roll"})
+
+
+def add_legend(axes: Axes, *groups: Sequence[tuple[Any, str]]) -> None:
+    """Put a legend below `axes`, where it hides nothing, and make their figure taller by its height.
+
+    It has as many columns as fit, and each of the `groups` of handles and names begins a new one.
+    """
+    drawing, gap = axes.figure.figure, (Line2D([], [], linestyle=""), "")
+    width, height = drawing.get_size_inches()
+    padded = [
+        [entry for group in groups for entry in [*group, *[gap] * (-len(group) % rows)]]
+        for rows in range(1, max(map(len, groups)) + 1)
+    ]
+    layouts = [(entries, len(entries) // rows) for rows, entries in enumerate(padded, 1)]
+    for entries, columns in [*layouts, ([entry for group in groups for entry in group], 1)]:
+        if columns > 1 and columns > width / 0.7:
+            continue
+        legend = drawing.legend(*zip(*entries, strict=True), loc="outside lower center", ncols=columns)
+        size = np.array(legend.get_window_extent().size) / drawing.dpi
+        if size[0] < width - 0.1 or columns == 1:
+            break
+        legend.remove()
+    drawing.set_size_inches(width, height + size[1])
 
 
 @styled

@@ -97,7 +97,7 @@ def _plane(axes: Axes, survey: Survey) -> None:
     axes.set(xlabel="Spectral index", ylabel="Tensor-to-scalar ratio")
     n_s, r = survey.values["n_s"], np.maximum(survey.values["r"], LOWEST_R)
     if survey.viable_fraction > 0.1 and has_band(survey.hypothesis) and survey.hypothesis.names != ("logA",):
-        draw_track(axes, survey.hypothesis, COLOURS[0], LOWEST_R)
+        draw_track(axes, survey.hypothesis, COLOURS[0])
     else:
         draw_cloud(axes, n_s, r, COLOURS[0])
     lo, hi = survey.ranges["n_s"]

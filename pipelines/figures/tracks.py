@@ -5,36 +5,48 @@ numbers of e-folds by the size of those.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
-from pipelines.figures.style import COLOURS, COLUMN, figure, styled
+from pipelines.figures.plane import SYMBOL_SIZE, plane_axes, symbol_look
+from pipelines.figures.style import COLUMN, SYMBOLS, add_legend, darker, figure, styled
 from pipelines.hypothesis.track import Points, Track
 from pipelines.marginal.regions import LEVELS, Regions
 from pipelines.results.labels import latex
 
-SYMBOLS = ("o", "s", "^", "D", "v", "P", "X")
 DATA_LOOKS: tuple[dict[str, Any], ...] = (
     {"facecolor": (0, 0, 0, 0.13), "edgecolor": "0.6", "linewidth": 0.4},
     {"facecolor": "none", "edgecolor": "0.1", "linewidth": 0.7, "linestyle": (0, (4, 2))},
     {"facecolor": "none", "edgecolor": "0.1", "linewidth": 0.9, "linestyle": (0, (1, 1.5))},
     {"facecolor": "none", "edgecolor": "0.1", "linewidth": 0.6},
 )
-SMALLEST, LARGEST = 2.8, 5.2  # the symbols of the fewest and the most e-folds
+SMALLEST = 2.8  # the size of the symbols of the fewest e-folds
+# Round values are marked this many points apart, and no more of them on one track and in all.
+APART, MOST_MARKS, MARKS_IN_ALL = 27.0, 4, 9
+FONT_SIZE, GAP = 7.0, 5.0  # points
+_DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 
 Limits = tuple[float, float]
 
 
+class Model(NamedTuple):
+    """A model to draw. Without `marks`, round values of the track's parameter are marked."""
+
+    name: str
+    colour: str
+    track: Track
+    marks: Sequence[float]
+
+
 @styled
 def draw(
-    tracks: Sequence[tuple[str, Track, Sequence[float]]],
+    models: Sequence[Model],
     data: Mapping[str, Regions],
     axes: Axes | None = None,
     *,
@@ -43,73 +55,60 @@ def draw(
     n_s_range: Limits | None = None,
     r_range: Limits | None = None,
 ) -> Axes:
-    """Draw `tracks`, each with its name and the values to mark, on the contours of `data`."""
-    is_own = axes is None
-    axes = axes or figure(width, 0.75 * width).add_subplot()
-    axes.set(xlabel=r"$n_\mathrm{s}$", ylabel="$r$", yscale="log" if log_r else "linear")
+    """Draw the tracks of `models` on the contours of `data`."""
+    is_own, tracks = axes is None, [model.track for model in models]
+    axes = plane_axes(axes or figure(width, (0.75 if len(models) < 4 else 0.95) * width).add_subplot(), log_r)
     axes.minorticks_on()
-    axes.tick_params(which="both", top=True, right=True)
     rings = [ring for regions in data.values() for ring in regions.outlines(LEVELS[-1])]
-    wanted = _limits(
-        [track for _, track, _ in tracks], next(iter(data.values())), np.concatenate(rings), log_r
-    )
+    wanted = _limits(tracks, next(iter(data.values())), np.concatenate(rings), log_r)
     axes.set(xlim=n_s_range or wanted[0], ylim=r_range or wanted[1])
 
-    entries: list[tuple[Any, str]] = []
+    key: list[tuple[Any, str]] = []
     for (name, regions), look in zip(data.items(), DATA_LOOKS, strict=False):
         for level in LEVELS:
             outline = Path.make_compound_path(*(Path(ring, closed=True) for ring in regions.outlines(level)))
             axes.add_artist(PathPatch(outline, zorder=1, gid=f"{name} {level:.0%}", **look))
-        entries.append((Patch(**look), name))
-    for (name, track, _), colour, symbol in zip(tracks, COLOURS, SYMBOLS, strict=False):
-        _lines(axes, track, colour)
-        entries.append((Line2D([], [], color=colour, **_symbol(colour, symbol, LARGEST, True)), name))
-    for count, size, filled in _sizes(tracks[0][1].efolds if tracks else ()):
-        entries.append((Line2D([], [], ls="", **_symbol("0.3", "o", size, filled)), f"$N_*={count:g}$"))
-    _legend(axes, entries, is_own)
+        key.append((Patch(**look), name))
+    for count, size, filled in _sizes(tracks[0].efolds if tracks else ()):
+        key.append((Line2D([], [], ls="", **symbol_look("0.3", "o", size, filled)), f"$N_*={count:g}$"))
+    names = []
+    for (name, colour, track, _), symbol in zip(models, SYMBOLS, strict=False):
+        _lines(axes, track, colour, is_crowded=len(models) > 3)
+        names.append((Line2D([], [], color=colour, **symbol_look(colour, symbol)), name))
+    if is_own:
+        add_legend(axes, *filter(None, (key, names)))
+    else:
+        axes.legend(*zip(*key, *names, strict=True), loc="best")
+    axes.figure.figure.draw_without_rendering()  # settles the size of the axes, which the marks depend on
 
-    marked = [_marked(axes, track, values) for _, track, values in tracks]
-    drawn = [track.points.shape.reshape(-1, 2) for _, track, _ in tracks]
+    marked = _marked(axes, models)
+    drawn = [_densely(axes, line) for track in tracks for line in track.points.shape]
     drawn += [points.shape.reshape(-1, 2).repeat(30, axis=0) for points in marked]
     drawn += [np.linspace(points.shape[0], points.shape[-1], 60).reshape(-1, 2) for points in marked]
-    labels = Labels(axes, np.concatenate([*drawn, *(ring[::2] for ring in rings)]))
-    for (_, track, _), points, colour, symbol in zip(tracks, marked, COLOURS, SYMBOLS, strict=False):
+    labels = Labels(axes, np.concatenate([*drawn, *(ring[::4] for ring in rings)]))
+    for (_, colour, track, _), points, symbol in zip(models, marked, SYMBOLS, strict=False):
         for (_, size, filled), row in zip(_sizes(track.efolds), points.shape, strict=True):
-            axes.plot(*row.T, ls="", zorder=5, **_symbol(colour, symbol, size, filled))
+            axes.plot(*row.T, ls="", zorder=5, **symbol_look(colour, symbol, size, filled))
         for value, rung in zip(points.values, points.shape.swapaxes(0, 1), strict=True):
             axes.plot(*rung.T, color=colour, linewidth=0.6 if track.along else 1.4, zorder=4)
             if track.along:
-                labels.add(f"${latex(track.along)}={number(value)}$", rung, _darker(colour))
+                labels.add(f"${latex(track.along)}={number(value)}$", rung, darker(colour))
     return axes
-
-
-def _darker(colour: str) -> tuple[float, ...]:
-    return tuple(0.6 * part for part in to_rgb(colour))
 
 
 def _sizes(efolds: Sequence[float]) -> list[tuple[float, float, bool]]:
     """Return each number of e-folds with its symbol's size, and whether that is filled, as the last is."""
-    sizes = np.linspace(LARGEST, SMALLEST, len(efolds))[::-1]
+    sizes = np.linspace(SYMBOL_SIZE, SMALLEST, len(efolds))[::-1]
     return [(count, size, count == efolds[-1]) for count, size in zip(efolds, sizes, strict=True)]
 
 
-def _symbol(colour: str, symbol: str, size: float, filled: bool) -> dict[str, Any]:
-    return {
-        "marker": symbol,
-        "markersize": size * (0.85 if symbol in "sD" else 1),
-        "markerfacecolor": colour if filled else "white",
-        "markeredgecolor": _darker(colour),
-        "markeredgewidth": 0.6,
-    }
-
-
-def _lines(axes: Axes, track: Track, colour: str) -> None:
+def _lines(axes: Axes, track: Track, colour: str, is_crowded: bool) -> None:
     shape, smooth = track.points.shape, track.points.smooth
     first, last = shape[0], shape[-1]
     cells = np.stack([first[:-1], first[1:], last[1:], last[:-1]], axis=1)
     cells = cells[np.isfinite(cells).all(axis=(1, 2))]
     if len(cells):  # as one path, so that no seam shows between its cells
-        band = PolyCollection([], facecolor=colour, alpha=0.16, linewidth=0, zorder=2)
+        band = PolyCollection([], facecolor=colour, alpha=0.09 if is_crowded else 0.16, linewidth=0, zorder=2)
         whole = Path.make_compound_path_from_polys(cells)
         band.set_verts_and_codes([whole.vertices], [whole.codes])  # type: ignore[list-item]
         axes.add_collection(band, autolim=False)
@@ -124,10 +123,28 @@ def _lines(axes: Axes, track: Track, colour: str) -> None:
             axes.plot(*line.T, linestyle=":", **look)
 
 
-def _marked(axes: Axes, track: Track, values: Sequence[float]) -> Points:
-    if track.along is None:
-        return track.points
-    return track.at(values or round_values(axes, track))
+def _marked(axes: Axes, models: Sequence[Model]) -> list[Points]:
+    """Return the points to mark on each track. Round values keep clear of the marks of other models."""
+    marked = {
+        index: track.at(marks) if track.along else track.points
+        for index, (_, _, track, marks) in enumerate(models)
+        if marks or not track.along
+    }
+    free = [index for index in range(len(models)) if index not in marked]
+    for index in free:
+        taken = np.concatenate([np.empty((0, 2)), *(one.shape.reshape(-1, 2) for one in marked.values())])
+        track, most = models[index].track, int(np.clip(MARKS_IN_ALL // len(free), 1, MOST_MARKS))
+        marked[index] = track.at(round_values(axes, track, most, in_points(axes, taken)))
+    return [marked[index] for index in range(len(models))]
+
+
+def _densely(axes: Axes, line: np.ndarray) -> np.ndarray:
+    """Return the points of a line that are in view, about one for each point of its length."""
+    line = line[in_view(axes, line)]
+    if len(line) < 2:
+        return line
+    length = np.cumsum(np.r_[0, np.hypot(*np.diff(in_points(axes, line), axis=0).T)])
+    return np.column_stack([np.interp(np.arange(0, length[-1], 1.0), length, column) for column in line.T])
 
 
 def _limits(tracks: Sequence[Track], regions: Regions, allowed: np.ndarray, log_r: bool) -> list[Limits]:
@@ -147,35 +164,6 @@ def _limits(tracks: Sequence[Track], regions: Regions, allowed: np.ndarray, log_
     ]
 
 
-def _legend(axes: Axes, entries: Sequence[tuple[Any, str]], is_own: bool) -> None:
-    """Add the legend. A figure of our own grows to hold it above the axes, where it hides nothing."""
-    handles, names = zip(*entries, strict=True)
-    look: dict[str, Any] = {
-        "handlelength": 1.6,
-        "handletextpad": 0.5,
-        "columnspacing": 1.0,
-        "labelspacing": 0.3,
-    }
-    drawing = axes.figure.figure
-    if is_own:
-        width, height = drawing.get_size_inches()
-        for columns in range(min(len(entries), round(width / 0.9)), 0, -1):
-            legend = drawing.legend(handles, names, loc="outside upper center", ncols=columns, **look)
-            size = np.array(legend.get_window_extent().size) / drawing.dpi
-            if size[0] < width - 0.1 or columns == 1:
-                break
-            legend.remove()
-        drawing.set_size_inches(width, height + size[1])
-    else:
-        axes.legend(handles, names, loc="best", **look)
-    drawing.draw_without_rendering()  # settles the size of the axes, which the marks depend on
-
-
-APART, MOST_MARKS, FONT_SIZE = 27.0, 4, 7.0
-GAP = 5.0
-_DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
-
-
 def in_points(axes: Axes, shape: np.ndarray) -> np.ndarray:
     """Return where data (..., 2) lie, from the lower left corner of the axes."""
     pixels = axes.transData.transform(shape.reshape(-1, 2)) - axes.bbox.min
@@ -192,16 +180,22 @@ def in_view(axes: Axes, shape: np.ndarray, margin: float = 0.0) -> np.ndarray:
     return ((places > margin) & (places < _size(axes) - margin)).all(axis=-1)
 
 
-def round_values(axes: Axes, track: Track) -> list[float]:
-    """Return a few of the roundest values of a track's parameter, that lie in view and well apart."""
+def round_values(axes: Axes, track: Track, most: int, taken: np.ndarray) -> list[float]:
+    """Return up to `most` of the roundest values of a track's parameter, in view and well apart.
+
+    They also keep clear of the places `taken`, unless the track has no other.
+    """
     values, shape = track.points.values, track.points.shape[-1]
+    candidates = np.array(sorted(track.round_values(values[in_view(axes, shape, GAP)]), key=_plainness))
+    points = np.column_stack([np.interp(candidates, values, column) for column in shape.T])
+    places, usable = in_points(axes, points), in_view(axes, points, GAP)
+    clear = usable & ~(np.linalg.norm(places[:, None] - taken, axis=-1) < APART / 2).any(axis=1)
     chosen: dict[float, np.ndarray] = {}
-    for value in sorted(track.round_values(values[in_view(axes, shape, GAP)]), key=_plainness):
-        point = np.array([np.interp(value, values, column) for column in shape.T])
-        place = in_points(axes, point)
-        is_apart = all(np.hypot(*(place - other)) > APART for other in chosen.values())
-        if is_apart and len(chosen) < MOST_MARKS and in_view(axes, point, GAP):
-            chosen[value] = place
+    for index in np.flatnonzero(clear if clear.any() else usable):
+        if len(chosen) < most and all(
+            np.hypot(*(places[index] - other)) > APART for other in chosen.values()
+        ):
+            chosen[float(candidates[index])] = places[index]
     return sorted(chosen)
 
 
