@@ -31,6 +31,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MODEL_COLOURS = {
     **dict(zip(("HI", "NI", "LFI", "LI", "SFI", "LCQI", "LCDM"), COLOURS, strict=True)),
     **{"SI": "#332288", "CWI": "#882255", "LFI2": "#117733", "LFI4": "#999933", "PHENO": "#8C564B"},
+    **{"SAAI": "#44AA99", "SATI": "#AA4499"},
 }
 HUES = ("#E6194B", "#F07818", "#C8A800", "#5CB020", "#00B0A0", "#2878F0", "#8C3CE6", "#E632C8", "#E6194B")
 # Within one figure, models differ by these too.

@@ -1,25 +1,63 @@
-"""From result files to the files of a report."""
+"""From result files to a report: its tables, figures and methods, and the page that shows them all."""
 
+import base64
+import contextlib
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from importlib import resources
 from pathlib import Path
 
+import jinja2
+import numpy as np
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from emulator import EmulatorError
 from pipelines.figures import style
-from pipelines.figures.ranking import moved
-from pipelines.report import content, folder, latex, methods
-from pipelines.report.page import Section, page
-from pipelines.results import Result
+from pipelines.figures.constraints import reheating_figure
+from pipelines.figures.plane import LOWEST_R, plane
+from pipelines.figures.ranking import moved, ranking_figure, sensitivity_figure, versus_figure
+from pipelines.inference import power_law_posterior
+from pipelines.report import latex, methods
+from pipelines.results import Result, load
+from pipelines.results.constraints import model_parameters
+from pipelines.results.labels import data_title
+from pipelines.results.statement import potential_key
+from pipelines.results.summary import SHOWN_AS, brief, spread
+from pipelines.runtime import outputs
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import check_writable
 from pipelines.runtime.table import csv_text
-from pipelines.tables.entries import Source, read
-from pipelines.tables.ranking import COLUMNS, Ranking, ranking_of
+from pipelines.sensitivity import reweighted_bounds
+from pipelines.tables.entries import Source, choose, read
+from pipelines.tables.ranking import COLUMNS, Ranking, Row, ranking_of
 from pipelines.tables.sensitivity import Sensitivity, read_csv
+from pyaspic import InputError
 
 __all__ = ["report"]
 
-PAGE = "report.html"
+PAGE, PIXELS_PER_INCH = "report.html", 130
+MOST_HIGHLIGHTED, MOST_REWEIGHTED = 6, 2
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A figure, the stem of its file, and its caption."""
+
+    name: str
+    figure: Figure
+    caption: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """The part of the page for one data set. The table of limits and its caption are in LaTeX."""
+
+    ranking: Ranking
+    plates: list[Plate]
+    limits: list[tuple[str, ...]]
+    limits_caption: str
 
 
 def report(
@@ -35,7 +73,7 @@ def report(
 ) -> Path:
     """Write the report of `inputs` to the folder `output`, and return the path of its page.
 
-    Beside the page go a LaTeX table and PDF figures for each data set, ``priors.tex``, ``methods.tex``
+    Beside the page go LaTeX tables and PDF figures for each data set, ``priors.tex``, ``methods.tex``
     and ``references.bib``. If `output` ends in ``.html``, it names the page itself.
 
     Parameters
@@ -46,7 +84,8 @@ def report(
     against
         The reference, as for `pipelines.compare.compare`.
     highlight
-        Up to six models whose tracks and posteriors are drawn. By default they are the best ones.
+        Up to six models whose posteriors are drawn and whose limits are tabulated.
+        By default they are the best ones.
     overwrite
         Whether to replace files that an earlier report did not write, or that were edited since.
     data_dir, emulator
@@ -70,38 +109,55 @@ def report(
             raise PipelineError(
                 f"the sensitivity of {study.model} is on {study.data}, and no result is; leave it out"
             )
-    chosen = [content.highlighted(ranking, highlight) for ranking in rankings]
-
-    files: dict[str, bytes] = {}
-    sections = []
-    for ranking, rows in zip(rankings, chosen, strict=True):
-        tag = "" if len(rankings) == 1 else "-" + re.sub(r"[^A-Za-z0-9]+", "-", ranking.data)
-        plates = list(content.plates(ranking, rows, data_dir, emulator))
-        if ranking is not rankings[0] and ranking.shares_reference(rankings[0]):
-            plates.append(content.versus(rankings[0], ranking))
-        sections.append(Section(ranking, [replace(plate, name=plate.name + tag) for plate in plates]))
-        files[f"table{tag}.tex"] = latex.ranking_table(ranking, f"tab:evidence{tag}").encode()
-        files[f"table{tag}.csv"] = csv_text(COLUMNS, ranking.records()).encode()
+    chosen = [highlighted(ranking, highlight) for ranking in rankings]
     in_memory = [item for item in listed if isinstance(item, Result)]
-    drawn = (
-        [study for study in studies if moved(study)]
-        if studies
-        else content.reweighted_studies(chosen[0], in_memory)
-    )
-    study_plate = content.prior_bounds(drawn) if drawn else None
-    for plate in [*(plate for section in sections for plate in section.plates), *filter(None, [study_plate])]:
-        files[f"{plate.name}.pdf"] = style.render(plate.figure, ".pdf")
+    whole = [_whole_results(rows, in_memory) for rows in chosen]
 
-    sentences = methods.paragraph(rankings)
-    bibliography = methods.bibliography(rankings, sentences)
-    files["priors.tex"] = latex.priors_table(rankings).encode()
-    files["methods.tex"] = latex.methods(sentences).encode()
-    files["references.bib"] = ("\n\n".join(bibliography.values()) + "\n").encode()
-    files[page_name] = page(title, sections, studies, study_plate, sentences, bibliography).encode()
-    if not overwrite:
-        folder.check_free(target, files)
-    folder.write(target, files)
+    texts: dict[str, str] = {}
+    sections, limit_labels = [], []
+    for ranking, rows, results, tag in zip(rankings, chosen, whole, _tags(rankings), strict=True):
+        plates = list(_plates(ranking, rows, data_dir, emulator))
+        if ranking is not rankings[0] and ranking.shares_reference(rankings[0]):
+            plates.append(_versus(rankings[0], ranking))
+        plates = [replace(plate, name=plate.name + tag) for plate in plates]
+        limits, caption = latex.limits_cells(results), methods.limits_caption(ranking.data, results.values())
+        sections.append(Section(ranking, plates, limits, caption))
+        texts[f"table{tag}.tex"] = latex.ranking_table(ranking, f"tab:evidence{tag}")
+        texts[f"table{tag}.csv"] = csv_text([*COLUMNS, "checksum"], ranking.records())
+        if limits:
+            limit_labels.append(f"tab:limits{tag}")
+            texts[f"limits{tag}.tex"] = latex.limits_table(limits, caption, limit_labels[-1])
+    drawn = [study for study in studies or _reweighted_studies(whole[0].values()) if moved(study)]
+    study_plate = _prior_bounds(drawn) if drawn else None
+    plates = [*(plate for section in sections for plate in section.plates), *filter(None, [study_plate])]
+    files = {f"{plate.name}.pdf": style.render(plate.figure, ".pdf") for plate in plates}
+
+    paragraphs = methods.paragraphs(rankings, limit_labels)
+    texts["priors.tex"] = methods.priors_table(rankings)
+    texts["methods.tex"] = "\n".join([r"\begin{sloppypar}", "\n\n".join(paragraphs), r"\end{sloppypar}", ""])
+    texts["references.bib"] = (
+        "\n\n".join(methods.bibliography(rankings, texts["methods.tex"]).values()) + "\n"
+    )
+    page = _page(
+        title=title,
+        sections=sections,
+        studies=studies,
+        study_plate=study_plate,
+        paragraphs=paragraphs,
+        bibliography=texts["references.bib"],
+    )
+    files |= {name: text.encode() for name, text in (texts | {page_name: page}).items()}
+    outputs.write_folder(target, files, "report", overwrite)
     return target / page_name
+
+
+def _tags(rankings: Sequence[Ranking]) -> list[str]:
+    """Return what tells the files of each data set apart. Where their names would not, it is numbered."""
+    if len(rankings) == 1:
+        return [""]
+    tags = ["-" + re.sub(r"[^A-Za-z0-9]+", "-", ranking.data)[-80:] for ranking in rankings]
+    distinct = len({tag.lower() for tag in tags}) == len(tags)
+    return tags if distinct else [f"{tag}-{number}" for number, tag in enumerate(tags, 1)]
 
 
 def _is_study(item: object) -> bool:
@@ -122,4 +178,141 @@ def _rankings(sources: Sequence[Source], against: str | None) -> list[Ranking]:
                 result.path if result is not source and result.path else result
             )
             holders.setdefault(result.data, []).append(source)
-    return [ranking_of(read(group), holders[data], against) for data, group in groups.items()]
+    return [
+        ranking_of(read(group), holders[data], against, with_reference=True) for data, group in groups.items()
+    ]
+
+
+def highlighted(ranking: Ranking, names: Sequence[str] | None) -> list[Row]:
+    """Return the rows to draw in colour: those named, or the reference and the best that differ."""
+    sampled = {row.model: row for row in ranking.rows if row.has_samples}
+    if names:
+        if len(names) > MOST_HIGHLIGHTED:
+            raise PipelineError(
+                f"at most {MOST_HIGHLIGHTED} models can be told apart in a figure; name fewer"
+            )
+        named = dict.fromkeys(choose(f"result on {ranking.data}", name, sampled) for name in names)
+        return [sampled[name] for name in named]
+    measured = [row for row in sampled.values() if not row.result.is_bound]
+    measured = measured or list(sampled.values())[:MOST_HIGHLIGHTED]
+    if len(measured) <= MOST_HIGHLIGHTED:
+        return measured
+    chosen: list[Row] = []
+    for row in sorted(measured, key=lambda row: row is not measured[0] and not row.result.is_reference):
+        if row.result.is_reference or not any(_alike(row, other) for other in chosen):
+            chosen.append(row)
+    return sorted(chosen[:MOST_HIGHLIGHTED], key=measured.index)
+
+
+def _alike(first: Row, second: Row) -> bool:
+    """Return whether two rows share a potential, or would hide each other in the plane of n_s and r."""
+    n_s = [np.median(row.result.posterior["n_s"]) for row in (first, second)]
+    r = [max(np.median(row.result.posterior["r"]), LOWEST_R) for row in (first, second)]
+    near = max(n_s) - min(n_s) < 0.003 and max(r) < 2 * min(r)
+    return bool(near) or potential_key(first.result.hypothesis) == potential_key(second.result.hypothesis)
+
+
+def _plates(
+    ranking: Ranking, rows: list[Row], data_dir: str | Path | None, emulator: str | Path | None
+) -> Iterator[Plate]:
+    """Yield the figures of one data set, with `rows` in colour."""
+    yield Plate(
+        "ranking",
+        ranking_figure(ranking, [*rows, *(row for row in ranking.rows if row.result.is_reference)]),
+        f"Bayes factors against {ranking.reference.label} for {data_title(ranking.data)}, over the "
+        "Jeffreys bands. A filled arrow is a value off the scale, and an open one an upper bound.",
+    )
+    try:
+        background = power_law_posterior(rows[0].result, data_dir, emulator)
+        contours = "Grey contours hold 68% and 95% of the posterior of a power law with n_s and r free."
+    except (PipelineError, EmulatorError) as error:
+        background, contours = None, f"The data's contours are left out: {error}."
+    others = [
+        row.result for row in ranking.rows if row.has_samples and row not in rows and not row.result.is_bound
+    ]
+    yield Plate(
+        "ns-r",
+        plane([(row.model, row.result) for row in rows], background, others),
+        "What each model's prior predicts (lines, or dots for more than one parameter), and the median and "
+        f"central 68% of its posterior (markers). An arrow points to an r below the axis. {contours}",
+    )
+    if reheated := [row for row in rows if "delta_N_star" in row.moments and not row.result.is_bound]:
+        yield Plate(
+            "reheating",
+            reheating_figure(ranking, rows),
+            "Posteriors of N*, the e-folds from the pivot scale to the end of inflation"
+            + (
+                ", and of the reheating energy."
+                if any("log10_E_reh" in row.moments for row in reheated)
+                else "."
+            )
+            + (
+                " The average weights every model that predicts them by its posterior probability."
+                if len(rows) > 1
+                else ""
+            ),
+        )
+
+
+def _versus(first: Ranking, second: Ranking) -> Plate:
+    """Return the figure of ln B on one data set against another."""
+    return Plate(
+        "versus",
+        versus_figure(first, second),
+        f"Bayes factors on {data_title(second.data)} against those on {data_title(first.data)}. "
+        "Models above the dashed line gain. Thin lines mark the Jeffreys scale, and triangles lie off the "
+        "scale. Bounds are left out, and so are models whose priors or dynamics differ between the two.",
+    )
+
+
+def _whole_results(rows: Sequence[Row], in_memory: Sequence[Result]) -> dict[str, Result]:
+    """Return those of `rows` that have a posterior, with all samples, from `in_memory` or from files."""
+    given = {(result.label, result.log_z): result for result in in_memory}
+    return {
+        row.model: replace(
+            given.get((row.result.label, row.result.log_z)) or load(str(row.result.path)),
+            label=row.model,
+            reference=row.result.reference,
+        )
+        for row in rows
+        if not row.result.is_bound
+    }
+
+
+def _reweighted_studies(results: Iterable[Result]) -> list[Sensitivity]:
+    """Return ln B under narrower priors for the first of `results`, which needs only their samples."""
+    studies = []
+    for result in sorted(results, key=lambda result: len(model_parameters(result)) < 2)[:MOST_REWEIGHTED]:
+        with contextlib.suppress(InputError, PipelineError):  # a stored model that this release refuses
+            studies.append(reweighted_bounds(result))
+    return studies
+
+
+def _prior_bounds(studies: Sequence[Sensitivity]) -> Plate:
+    """Return the figure of ln B against the bounds of priors."""
+    return Plate(
+        "prior-bounds",
+        sensitivity_figure(studies),
+        "ln B as one bound of a prior moves while the other stays. The reference keeps its stated priors. "
+        "Thin lines mark the Jeffreys scale.",
+    )
+
+
+def _page(**content: object) -> str:
+    """Return the page. Every name and formula in it is escaped, and it loads nothing from elsewhere."""
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["typeset"] = lambda text: text.replace("+/-", "\N{PLUS-MINUS SIGN}").strip()
+    environment.filters["from_latex"] = lambda text: Markup(latex.as_html(text))
+    environment.filters["data_title"] = data_title
+    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        image=lambda plate: base64.b64encode(style.render(plate.figure, ".svg")).decode(),
+        width=lambda plate: round(PIXELS_PER_INCH * plate.figure.get_figwidth()),
+        brief=brief,
+        spread=spread,
+        models=methods.priors_rows,
+        shown_as=SHOWN_AS,
+        **content,
+    )

@@ -28,7 +28,7 @@ def main(argv: list[str] | None = None) -> None:
         nargs="+",
         type=typed,
         metavar="MODEL",
-        help="up to six models to draw (default: the best)",
+        help="up to six models to draw, and to give limits for (default: the best)",
     )
     parser.add_argument(
         "--title", type=typed, default="Bayesian comparison of inflation models", help="the page's title"

@@ -1,189 +1,539 @@
-"""The methods paragraph, in plain text with citations, and the BibTeX that it needs."""
+"""The methods of a comparison as paragraphs of LaTeX, with the table of its models and its BibTeX."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import resources
 
-from pipelines.results import Reference, Result
-from pipelines.results.statement import model_statement, own_priors
-from pipelines.results.summary import stated
+import pyaspic
+from pipelines.hypothesis.energy_scales import G_STAR
+from pipelines.hypothesis.reheating import FORM_OF
+from pipelines.likelihoods.names import DATASETS, SUMS
+from pipelines.priors.text import split_arguments
+from pipelines.report.latex import (
+    MOST_ON_A_PAGE,
+    equation,
+    escape,
+    inequality,
+    operand,
+    priors_phrase,
+    prose,
+    series,
+    table,
+    verbatim,
+)
+from pipelines.results import Result
+from pipelines.results.labels import data_parts, data_title, latex
+from pipelines.results.statement import Definition, formalism, own_priors
+from pipelines.results.summary import CHECKS, PRIOR_LIMITED, cross_checks
 from pipelines.tables.entries import listed
-from pipelines.tables.ranking import Ranking
+from pipelines.tables.ranking import Ranking, Row
 
-# A sentence, and the keys to cite at its end.
-Sentence = tuple[str, list[str]]
-
-MOST_STATED = 8
+MOST_IN_TEXT = 8  # more models than this are stated only in their table
 EXCLUDED = -10  # in ln B
-METHODS = {
-    "marginal": "sampling each model's own parameters against the likelihood with A_s, cosmology and "
-    "nuisance integrated out, and correcting that with the full likelihood",
-    "importance": "importance sampling of all parameters, started from a tempered population",
-    "nested": "importance sampling of all parameters, started from and checked against "
-    "nested sampling with {}",
-    "reweighted": "reweighting a posterior under wider priors",
+CITED = {
+    "camb": r"CAMB~\cite{Lewis2000}",
+    "class": r"CLASS~\cite{Blas2011}",
+    "polychord": r"nested sampling with PolyChord~\cite{Handley2015letter,Handley2015}",
+    "ultranest": r"nested sampling with UltraNest~\cite{Buchner2021}",
 }
 DYNAMICS = {
-    "exact": "the exact equations of motion, without the slow-roll approximation",
-    "slow-roll": "the slow-roll approximation at second order, whose own error is not in the errors quoted",
+    "exact": "integrate the equations of motion of the inflaton without the slow-roll approximation, and "
+    "solve the mode equations of the perturbations wherever the spectrum is not close to a power law",
+    "slow-roll": "use the slow-roll approximation at second order, whose own error is not included in the "
+    "errors that we quote",
 }
-SAMPLERS = {
-    "polychord": ("PolyChord", ["Handley2015letter", "Handley2015"]),
-    "ultranest": ("UltraNest", ["Buchner2021"]),
+INTEGRATORS = {
+    "stratified": "stratified importance sampling",
+    "tempering": "tempering followed by importance sampling from a Student-$t$ mixture",
 }
-SOLVERS = {"camb": ("CAMB", ["Lewis2000"]), "class": ("CLASS", ["Blas2011"])}
+OWN_DATA = {
+    "chain": "the samples of the Markov chain {}, marginalised over its other parameters, to estimate the "
+    "likelihood of the primordial spectra",
+    "gaussian": "the Gaussian likelihood {}",
+    "mock": "the mock data {}",
+    "cobaya": "the Cobaya likelihood {}",
+}
+ERRORS = {
+    "sampling": "the sampling",
+    "dynamics": "the solution of the dynamics",
+    "spectrum": "the expansion of the primordial spectra",
+    "emulator": "the emulator",
+    "compact likelihood": "the compression of the likelihoods",
+    "response": "the linear response to features",
+    "emulator's edge": "points beyond the emulator's range",
+    "data's end": "points beyond the range of the data",
+}
+DEFAULTS = (
+    r"Unless stated otherwise, the field $\phi$ is canonical, inflation ends when "
+    r"$\epsilon_1 = -\dot{H}/H^2$ reaches 1, and the height of each potential is fixed by the amplitude "
+    r"$A_\mathrm{s}$ of the scalar spectrum."
+)
+FOR_THE_AUTHOR = re.compile("(?=Cite the chain|Columns of the chain:)")
+# What a symbol means, if a prior or a condition names it.
+GLOSSARY = {
+    "w": "the mean equation of state during reheating",
+    "ln_rho_reh": "the logarithm of the energy density at the end of reheating",
+    "ln_rho_reh_max": "its value for instantaneous reheating",
+    "log10_E_reh": r"the logarithm of $\rho_\mathrm{reh}^{1/4}$, the energy at the end of reheating",
+    "ln_R_rad": r"$(1 - 3w)/(12 + 12w)\,\ln(\rho_\mathrm{reh}/\rho_\mathrm{end})$, in terms of the equation "
+    "of state of reheating and the densities at its end and at the end of inflation",
+    "ln_R_reh": r"$\ln R_\mathrm{rad} + (\ln\rho_\mathrm{end})/4$, the rescaled reheating parameter",
+    "N_star": "the number of e-folds from the horizon exit of the pivot scale to the end of inflation",
+    "x_first": "the field at the start of the inflating branch",
+    "x_last": "the field at the end of the inflating branch",
+    "x_end_earliest": r"the field $N_\mathrm{min}$ e-folds after the start of the inflating branch",
+    "x_end_past_hump": r"the field $N_\mathrm{min}$ e-folds after the maximum of $\epsilon_1$",
+    "x_start": r"the field $N_\mathrm{min}$ e-folds before the end of inflation",
+}
 
 
-def definition(result: Result | Reference) -> str:
-    """Return the whole model: its Lagrangian, its own priors, and the conditions on them."""
-    conditions = " and ".join(result.hypothesis["conditions"])
-    parts = [model_statement(result.hypothesis), stated(own_priors(result.hypothesis))]
-    return "; ".join(filter(None, [*parts, conditions and f"requiring {conditions}"]))
-
-
-def titled_definition(result: Result) -> str:
-    """Return `definition` after the model's title, unless that only repeats the potential."""
-    text = definition(result)
-    return text if text.startswith(result.title) else f"{result.title}: {text}"
-
-
-def paragraph(rankings: Sequence[Ranking]) -> list[Sentence]:
-    """Return the sentences that say how the evidences of `rankings` were computed."""
-    results = [row.result for ranking in rankings for row in ranking.rows]
-    versions = sorted({result.provenance["versions"].get("pyaspic", "") for result in results} - {""})
-    sentences: list[Sentence] = [
-        (
-            f"We compute Bayesian evidences with {' '.join(['pyaspic', ', '.join(versions)]).strip()}, "
-            "which joins the predictions of inflation to an emulator of the CMB spectra, "
-            "following the approach of",
-            ["Sorensen2024"],
-        ),
-        *_dynamics(rankings),
-    ]
-    for solver in sorted({result.settings.get("solver", "") for result in results} & SOLVERS.keys()):
-        sentences.append((f"The emulator is trained on {SOLVERS[solver][0]}", SOLVERS[solver][1]))
-    previous = None
-    for ranking in rankings:
-        first = ranking.rows[0].result
-        sentences.append(
-            (f"We use the data {ranking.data}, in their {first.identity['form']} form", list(first.citations))
-        )
-        if (shared := stated(first.shared_priors)) != previous:
-            sentences.append((f"With them, all models share the priors {shared}", []))
-        previous = shared
-    if predicting := {
-        row.model for r in rankings for row in r.rows if "logA" not in row.result.hypothesis["priors"]
-    }:
-        sentences.append(
-            (f"The prior on logA does not apply to {listed(sorted(predicting))}, where A_s is derived", [])
-        )
-    sentences += [
-        (note.rstrip("."), [])
-        for note in dict.fromkeys(n for r in results for n in r.settings.get("data_notes", []))
-    ]
-    definitions = dict.fromkeys(
-        (row.model, definition(row.result)) for ranking in rankings for row in ranking.rows
+def paragraphs(rankings: Sequence[Ranking], limits: Sequence[str] = ()) -> list[str]:
+    """Return the paragraphs that say how `rankings` were computed. `limits` label the tables of limits."""
+    rows = [row for ranking in rankings for row in ranking.rows]
+    parts = (
+        _code(rankings),
+        _assumptions(rows),
+        _models(rows),
+        _data(rankings),
+        [*_integration([row for row in rows if row.has_samples]), *_errors(rows)],
+        _reading(rankings, limits),
     )
-    if len(definitions) <= MOST_STATED:
-        sentences += [(f"For {model}, {text}", []) for model, text in definitions]
-    else:
-        sentences.append(("Each model and its priors are stated in the table of models", []))
-    if any("ln_rho_reh_max" in text for _, text in definitions):
+    return ["\n".join(sentences) for sentences in parts if sentences]
+
+
+def _names(rows: Iterable[Row]) -> str:
+    return escape(listed(sorted({row.model for row in rows})))
+
+
+def _for_each(rows: Sequence[Row], phrase: Callable[[Row], str]) -> list[str]:
+    """Return "We ..." for the commonest `phrase` among `rows`, and "For A we instead ..." for the others."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(phrase(row), []).append(row)
+    sentences: list[str] = []
+    for text, group in sorted(groups.items(), key=lambda item: -len(item[1])):
+        names = _names(group)
+        if {row.model for row in group} & {row.model for row in rows if row not in group}:
+            names += f" with {series(list(dict.fromkeys(escape(data_title(r.result.data)) for r in group)))}"
+        sentences.append(f"For {names} we instead {text}." if sentences else f"We {text}.")
+    return sentences
+
+
+def _versions(rankings: Sequence[Ranking]) -> str:
+    found = {row.result.provenance.get("versions", {}).get("pyaspic") for r in rankings for row in r.rows}
+    versions = [escape(version) for version in sorted(filter(None, found))]
+    return f"version{'s' * (len(versions) > 1)} {series(versions)}" if versions else ""
+
+
+def _reads_spectra(ranking: Ranking) -> bool:
+    return any(kind not in ("chain", "gaussian") for kind, _ in data_parts(ranking.data))
+
+
+def _code(rankings: Sequence[Ranking]) -> list[str]:
+    version = _versions(rankings)
+    sentences = [
+        r"We compare models of inflation by their Bayesian evidence $Z = \int \mathcal{L}(\theta)\,"
+        r"\pi(\theta)\,\mathrm{d}\theta$, the likelihood averaged over the prior of all parameters, which we "
+        rf"compute with {version + ' of ' * bool(version)}pyaspic~\cite{{pyaspic}}."
+    ]
+    rows = [row for ranking in rankings for row in ranking.rows]
+    if solved := [row for row in rows if row.result.dynamics]:
+        first, *others = _for_each(solved, lambda row: DYNAMICS[row.result.dynamics or ""])
+        sentences += [f"To predict the primordial spectra, w{first[1:]}", *others]
+    if emulated := [row for ranking in rankings if _reads_spectra(ranking) for row in ranking.rows]:
+        solvers = sorted({CITED.get(row.result.settings.get("solver", ""), "") for row in emulated} - {""})
+        trained = f" trained on {series(solvers)}" if solvers else ""
         sentences.append(
-            (
-                "Densities are in reduced Planck units, and ln_rho_reh_max is that of instantaneous "
-                "reheating; a prior with such a bound is normalised at each value of the other parameters",
-                [],
+            rf"Following earlier work~\cite{{Sorensen2024}}, the observables come from a neural-network "
+            f"emulator{trained}."
+        )
+        if featured := [row for row in emulated if "response" in row.result.log_z_errors]:
+            sentences.append(
+                f"For {_names(featured)}, the departure of the primordial spectrum from a power law enters "
+                "the CMB spectra through their linear response, computed from the transfer functions."
             )
-        )
-    sentences.append(
-        (
-            "Where a model gives no viable inflation its likelihood is zero; its prior is not rescaled",
-            [],
-        )
-    )
-    return [*sentences, *_integration(rankings), *_errors(rankings), *_reading(rankings)]
+    return [*sentences, r"The pivot scale is $k_* = 0.05\,\mathrm{Mpc}^{-1}$."]
 
 
-def _dynamics(rankings: Sequence[Ranking]) -> list[Sentence]:
-    kinds = sorted({kind for ranking in rankings for kind in ranking.dynamics})
-    if not kinds:
+def _reheating(definition: Definition) -> dict[str, str]:
+    priors = definition["priors"] if definition["model"] else {}
+    return {name: prior for name, prior in priors.items() if name in FORM_OF}
+
+
+def _usual_reheating(rows: Sequence[Row]) -> dict[str, str]:
+    counts = Counter(tuple(_reheating(row.result.hypothesis).items()) for row in rows if row.result.dynamics)
+    return dict(counts.most_common(1)[0][0]) if counts else {}
+
+
+def _glossary(texts: Iterable[str], known: Iterable[str] = ()) -> list[str]:
+    """Return the sentences that explain the symbols of reheating and of the field in `texts`."""
+    words = {word for text in texts for word in re.findall(r"\w+", text)} - set(known)
+    terms = [f"${latex(name)}$ is {meaning}" for name, meaning in GLOSSARY.items() if name in words]
+    sentences = [f"Here {series(terms)}."] if terms else []
+    return sentences + [r"Unless stated, $N_\mathrm{min} = 120$."] * any("{min}$ e" in term for term in terms)
+
+
+def _assumptions(rows: Sequence[Row]) -> list[str]:
+    """Return what holds for all potentials, unless the statement of one says otherwise."""
+    if not (usual := _usual_reheating(rows)):
         return []
-    sentences: list[Sentence] = [
-        (
-            "The treatment of reheating, and most potentials of the catalogue, are those of the "
-            "Encyclopaedia Inflationaris, in its enlarged edition",
-            ["Martin2024"],
-        )
+    sentences = [
+        "We use reduced Planck units.",
+        DEFAULTS,
+        r"Reheating, which sets when the pivot scale left the horizon, is treated as in the "
+        rf"Encyclopaedia Inflationaris~\cite{{Martin2024}}, and we take {priors_phrase(usual)}.",
+        *_glossary([*usual, *usual.values()]),
     ]
-    slow = [ranking.data for ranking in rankings if ranking.dynamics == ["slow-roll"] and len(kinds) > 1]
-    marked = ["the models marked as slow roll"] * any(len(ranking.dynamics) > 1 for ranking in rankings)
-    if "exact" in kinds:
-        sentences.append((f"The predictions come from {DYNAMICS['exact']}", []))
-    if "slow-roll" in kinds:
-        which = " and ".join([*marked, *(f"the results on {data}" for data in slow)])
-        start = f"For {which}, they come instead" if which else "The predictions come"
-        sentences.append((f"{start} from {DYNAMICS['slow-roll']}", []))
+    if usual.get("ln_rho_reh", "").startswith("uniform(-141.705,"):
+        sentences.append(r"The lower end corresponds to $\rho_\mathrm{reh}^{1/4} = 1\,\mathrm{TeV}$.")
+    return [
+        *sentences,
+        "A prior whose bounds depend on other parameters is normalised at each value of those.",
+        "Where a model gives no viable inflation and reheating, its likelihood is zero and its prior is not "
+        "renormalised, so the evidence penalises that part of its range.",
+    ]
+
+
+def _models(rows: Sequence[Row]) -> list[str]:
+    usual = _usual_reheating(rows)
+    statements = dict.fromkeys(f"{_subject(row)} {statement(row.result.hypothesis, usual)}" for row in rows)
+    if len(statements) > MOST_IN_TEXT:
+        return [r"The models and their priors are listed in Table~\ref{tab:priors}."]
+    return [*statements, *_glossary(_prior_texts(rows), re.findall(r"\w+", str(usual)))]
+
+
+def _prior_texts(rows: Sequence[Row]) -> list[str]:
+    definitions = [row.result.hypothesis for row in rows]
+    texts = [text for one in definitions for text in (*one["priors"].values(), *one["conditions"])]
+    return texts + [name for one in definitions for name in _reheating(one)]
+
+
+def _subject(row: Row) -> str:
+    """Return the title of a catalogue's potential with the row's name, and otherwise just that name."""
+    model = row.result.hypothesis["model"]
+    if not model or "potential" in model:
+        return f"The model labelled {escape(row.model)}"
+    title, name = prose(pyaspic.model(model["model"]).title), escape(row.model)
+    return f"{title}, labelled {name}," if "(" in name or "," in title else f"{title} ({name})"
+
+
+def statement(definition: Definition, usual_reheating: Mapping[str, str] | None = None) -> str:
+    """Return a model and its priors, as sentences that follow its name. It omits `usual_reheating`."""
+    model, priors = definition["model"], own_priors(definition)
+    modulation = definition.get("modulation")
+    if _reheating(definition) == usual_reheating:
+        priors = {name: prior for name, prior in priors.items() if name not in FORM_OF}
+    if model:
+        sentences = (_typed if "potential" in model else _from_catalogue)(definition)
+        if "logA" not in definition["priors"]:
+            sentences.append(
+                r"Its height is not adjusted, so $A_\mathrm{s}$ is a prediction and has no prior."
+            )
+    elif modulation and modulation["kind"] == "knots":
+        sentences = [
+            rf"has no potential and no tensors: $\ln P_\zeta$ is {prose(modulation['text'])}, and constant "
+            r"beyond its ends. The values at the knots are $P_i$, and $u_i$ is the quantile of a knot's "
+            "place, given the knot before it."
+        ]
+    else:
+        sentences = [
+            r"has no potential, but a power-law spectrum with the index $n_\mathrm{s}$, its running "
+            r"$\alpha_\mathrm{s}$ and the tensor-to-scalar ratio $r$."
+        ]
+    if modulation and modulation["kind"] == "formula":
+        sentences.append(
+            rf"Its scalar spectrum is multiplied by ${operand(modulation['text'])}$, with $k$ in "
+            r"$\mathrm{Mpc}^{-1}$."
+        )
+    elif modulation and modulation["kind"] != "knots":
+        sentences.append(f"Its scalar spectrum is multiplied by {prose(modulation['text'])}.")
+    clauses = [f"take {priors_phrase(priors)}"] if priors else []
+    if conditions := [inequality(condition) for condition in definition["conditions"]]:
+        clauses.append(f"set the likelihood to zero unless {series(conditions)}")
+    return " ".join([*sentences, *[f"We {', and '.join(clauses)}."] * bool(clauses)])
+
+
+def _potential(definition: Definition, formula: str) -> str:
+    if "logA" in definition["priors"]:
+        return equation(r"V \propto", formula)
+    return equation("V/M^4 =" if "M4" in definition["priors"] else "V =", formula)
+
+
+def _end(definition: Definition, field: str, fixed: str | None) -> list[str]:
+    end = "x_end" if "x_end" in definition["priors"] else fixed
+    return [f"Inflation is ended at {equation(f'{field} =', str(end))}."] if end else []
+
+
+def _from_catalogue(definition: Definition) -> list[str]:
+    model = pyaspic.model(definition["model"]["model"])
+    formula, *helpers = split_arguments(model.formula.replace("zeta(5)", "zeta_5").replace(" GeV", "*GeV"))
+    x, _, remark = model.x.partition(", ")
+    end = _end(definition, "x", definition["model"].get("x_end") or model.declaration.fixed_end)
+    if (
+        model.x == "phi"
+        and not end
+        and not re.search(r"\bx_", str([definition["priors"], definition["conditions"]]))
+    ):
+        formula, *helpers = (re.sub(r"\bx\b", "phi", text) for text in (formula, *helpers))
+    else:
+        helpers.append(f"x = {x}")
+    where = [equation(f"{name} =", text) for name, text in (helper.split(" = ") for helper in helpers)]
+    clauses = [
+        f"has the potential {_potential(definition, formula)}",
+        where and f"where {series(where)}",
+        prose(remark),
+    ]
+    in_jordan_frame = model.declaration.ln_omega4 != "0"
+    return [
+        ", ".join(filter(None, clauses)).replace(r"\zeta_{5}", r"\zeta(5)") + ".",
+        *["Its reheating densities are those of the Jordan frame."] * in_jordan_frame,
+        *end,
+    ]
+
+
+def _typed(definition: Definition) -> list[str]:
+    model = definition["model"]
+    lo, hi = map(operand, model["field"])
+    sentences = [
+        rf"has the potential {_potential(definition, model['potential'])}, for ${lo} < \phi < {hi}$."
+    ]
+    kinetic = equation("K =", model["kinetic"] or "1")
+    if coupling := model.get("coupling"):
+        sentences.append(
+            r"It is defined in the Jordan frame, by the Lagrangian $F R/2 - K (\partial\phi)^2/2 - V$ with "
+            f"{equation('F =', coupling)} and {kinetic}, in the {formalism(model)} formalism; e-folds and "
+            "energy densities refer to the Einstein frame."
+        )
+    elif model["kinetic"]:
+        sentences.append(rf"Its kinetic term is $-K (\partial\phi)^2/2$, with {kinetic}.")
+    if start := model.get("start"):
+        sentences.append(
+            f"The field rolls on the branch through {equation(latex('phi') + ' =', str(start))}."
+        )
+    if branch := model.get("branch"):
+        sentences.append(
+            rf"The field rolls on inflating branch {int(branch)}, counted towards larger $\phi$."
+        )
+    return sentences + _end(definition, r"\phi", model.get("x_end"))
+
+
+def _cite(keys: Iterable[str]) -> str:
+    plain = [key for key in keys if re.fullmatch(r"[\w:.-]+", key, re.ASCII)]
+    return rf"~\cite{{{','.join(plain)}}}" if plain else ""
+
+
+def _data_phrases(result: Result) -> list[str]:
+    """Return each data set of a result, with its citations."""
+    phrases, cited = [], set()
+    for kind, name in data_parts(result.data):
+        for part in SUMS.get(name, (name,)) if not kind else (name,):
+            if not kind and (dataset := DATASETS.get(part)):
+                keys = [key for key in dataset.citations if key in result.citations]
+                phrases.append((dataset.phrase or escape(dataset.title)) + _cite(keys))
+                cited.update(keys)
+            else:
+                phrases.append(OWN_DATA.get(kind, "the likelihood {}").format(verbatim(part)))
+    phrases[-1] += _cite(key for key in result.citations if key not in cited)
+    return phrases
+
+
+def _caveats(result: Result) -> list[str]:
+    """Return the notes on a result's data, without folders. What concerns only the author is a comment."""
+    folders = re.findall(r"(?:chain|gaussian|mock):([^{+]*/)", result.data)
+    sentences = []
+    for note in result.settings.get("data_notes", []):
+        for folder in sorted(folders, key=len, reverse=True):
+            note = note.replace(folder, "") if folder != "/" else note
+        text, *for_author = FOR_THE_AUTHOR.split(note, maxsplit=1)
+        sentences += [prose(text), *(f"% {escape(rest)}" for rest in for_author)]
+    return list(filter(None, sentences))
+
+
+def _data(rankings: Sequence[Ranking]) -> list[str]:
+    firsts = [next(row.result for row in ranking.rows if row.has_samples) for ranking in rankings]
+    sentences, seen = [], list[str]()
+    for first in firsts:
+        phrases, title = _data_phrases(first), escape(data_title(first.data))
+        if not sentences:
+            sentences.append(f"We use {series(phrases)}{f'; we call this {title}' * (len(firsts) > 1)}.")
+        elif set(seen) < set(phrases):
+            sentences.append(f"{title} adds {series([phrase for phrase in phrases if phrase not in seen])}.")
+        else:
+            sentences.append(f"{title} consists instead of {series(phrases)}.")
+        seen = seen or phrases
+    sentences += dict.fromkeys(sentence for first in firsts for sentence in _caveats(first))
+    released = [
+        first for first in firsts if any(name in (*SUMS, *DATASETS) for _, name in data_parts(first.data))
+    ]
+    if compact := [first for first in released if first.identity["form"] == "compact"]:
+        which = series([escape(data_title(first.data)) for first in compact])
+        sentences.append(
+            f"The released likelihoods{f' of {which}' * (len(compact) < len(released))} enter in a "
+            "compressed form, which is derived from their files and tested against them."
+        )
+    if all(_reads_spectra(ranking) for ranking in rankings) and not any(
+        f.settings.get("emulator") for f in firsts
+    ):
+        sentences.append(r"We assume a flat $\Lambda$CDM cosmology after inflation.")
+    shared: dict[str, str] = {}
+    for first in firsts:
+        if new := {name: prior for name, prior in first.shared_priors.items() if shared.get(name) != prior}:
+            start = f"With {escape(data_title(first.data))} we take" if shared else "All models share"
+            sentences.append(f"{start} {priors_phrase(new)}.")
+        shared = shared or first.shared_priors
     return sentences
 
 
-def _integration(rankings: Sequence[Ranking]) -> list[Sentence]:
-    """Return a sentence for each method that ran, with its models unless it is the commonest."""
-    users: dict[tuple[str, str], list[str]] = {}
-    for row in (row for ranking in rankings for row in ranking.rows):
-        settings = row.result.settings
-        users.setdefault((settings["method"], settings.get("sampler") or ""), []).append(row.model)
-    sentences: list[Sentence] = []
-    for (method, sampler), models in sorted(users.items(), key=lambda item: (-len(item[1]), item[0])):
-        name, keys = SAMPLERS.get(sampler, (sampler, []))
-        start = f"For {listed(sorted(set(models)))}, they come instead" if sentences else "The evidences come"
-        check = f", and are checked with {name}" if name and method != "nested" else ""
-        sentences.append((f"{start} from {METHODS.get(method, method).format(name)}{check}", keys))
+def _method(row: Row) -> str:
+    settings = row.result.settings
+    if settings["method"] == "nested":
+        nested = CITED.get(settings["sampler"], "nested sampling")
+        return f"integrate over all parameters by importance sampling, based on and checked against {nested}"
+    if settings["method"] == "reweighted":
+        return "reweight a posterior that was sampled under wider priors"
+    if settings["method"] != "marginal":
+        return "integrate over all parameters by tempering followed by importance sampling"
+    return (
+        r"first integrate the likelihood over $A_\mathrm{s}$ and any cosmological and nuisance parameters, "
+        r"and tabulate the result in $n_\mathrm{s}$, $\alpha_\mathrm{s}$ and $r$"
+    )
+
+
+def _integration(rows: Sequence[Row]) -> list[str]:
+    first, *others = _for_each(rows, _method)
+    sentences = [f"To compute an evidence, w{first[1:]}", *others]
+    if tabulated := [row for row in rows if row.result.settings["method"] == "marginal"]:
+        used = {row.result.settings.get("integrator") for row in tabulated}
+        ways = [text for name, text in INTEGRATORS.items() if name in used]
+        how = " or, where that fails, by ".join(ways) if used <= INTEGRATORS.keys() else "importance sampling"
+        search = "search the prior for peaks along lines parallel to its axes, "
+        sentences.insert(
+            1 + next(index for index, text in enumerate(sentences) if "tabulate the result" in text),
+            f"We then {search * (None not in used)}integrate each model's own parameters against this "
+            f"table by {how}, and correct the result with the full likelihood.",
+        )
+    sentences += _checks(
+        [row for row in rows if not row.result.is_bound and row.result.settings["method"] != "nested"]
+    )
+    if bounds := [row for row in rows if row.result.is_bound]:
+        sentences.append(
+            f"For {_names(bounds)} we obtain only an upper bound on the evidence, because the predictions lie "
+            "where the likelihood can only be bounded from above."
+        )
     return sentences
 
 
-def _errors(rankings: Sequence[Ranking]) -> list[Sentence]:
-    """Return the sentences on the parts of the total error, with the largest that each takes."""
-    results = [row.result for ranking in rankings for row in ranking.rows if not row.result.is_bound]
+def _checks(rows: Sequence[Row]) -> list[str]:
+    used = {row: {check["method"] for check in cross_checks(row.result)} for row in rows}
+    checked = {row: names for row, names in used.items() if names}
+    if not checked:
+        return []
+    ways = sorted(
+        CITED.get(name) or escape(CHECKS.get(name, name)) for name in set().union(*checked.values())
+    )
+    always = all(len(names) == len(ways) for names in checked.values())
+    which = "each evidence" if checked == used else f"the evidence of {_names(checked)}"
+    return [f"We check {which} against {series(ways) if always else ' or '.join(ways)}."]
+
+
+def _errors(rows: Sequence[Row]) -> list[str]:
+    """Return the sentences on the parts of the total error, with the largest value that each takes."""
+    results = [row.result for row in rows if not (row.result.is_bound or row.result.is_reference)]
     viable = [result for result in results if result.log_bayes > EXCLUDED] or results
     largest: dict[str, float] = {}
     for source, error in (part for result in viable for part in result.log_bayes_errors.items()):
         largest[source] = max(error, largest.get(source, 0))
     if not largest:
         return []
-    parts = ", ".join(f"{source} ({max(error, 0.001):.3f})" for source, error in largest.items())
-    among = f" among the models with ln B > {EXCLUDED}" * (len(viable) < len(results))
-    text = f"The error on ln B adds in quadrature these parts, each given at its largest{among}: {parts}"
-    sentences: list[Sentence] = [(text, [])]
+    parts = [
+        f"{ERRORS.get(name) or prose(name)} ({max(error, 0.001):.3f})" for name, error in largest.items()
+    ]
+    among = rf" among the models with $\ln B > {EXCLUDED}$" * (len(viable) < len(results))
+    if largest.keys() == {"sampling"}:
+        return [
+            f"The errors that we quote are those of the sampling alone, at most {largest['sampling']:.3f}{among}."
+        ]
+    sentences = [
+        f"The numerical error of each log Bayes factor adds in quadrature the contributions of "
+        f"{series(parts)}, where we give the largest value of each{among}."
+    ]
     if any(result.budget and result.budget.shared for result in results):
-        sentences.append(("An error that moves a model and its reference alike cancels in it", []))
-    if unknown := [row.model for ranking in rankings for row in ranking.rows if not row.result.budget]:
-        which = listed(sorted(set(unknown)))
-        sentences.append((f"For {which}, the stored error is that of sampling alone", []))
+        sentences.append("Errors that shift a model and the reference alike cancel, and are not counted.")
+    if unknown := [row for row in rows if not row.result.budget]:
+        sentences.append(f"For {_names(unknown)}, only the sampling error is known.")
     return sentences
 
 
-def _reading(rankings: Sequence[Ranking]) -> list[Sentence]:
-    references = dict.fromkeys(
-        ranking.reference.label
-        if any(row.result.is_reference for row in ranking.rows)
-        else f"{ranking.reference.label} ({definition(ranking.reference)})"
-        for ranking in rankings
-    )
-    against = " and ".join(references)
-    return [
-        (f"Bayes factors are against {against}, and are read on the Jeffreys scale", ["Trotta2008"]),
-        (
-            "Model probabilities give each potential the same prior probability, shared equally among its "
-            "priors, and count once a hypothesis that is listed under several names",
-            [],
-        ),
+def _reading(rankings: Sequence[Ranking], limits: Sequence[str]) -> list[str]:
+    references = list(dict.fromkeys(escape(ranking.reference.label) for ranking in rankings))
+    if len(references) > 1:
+        references = [f"{escape(r.reference.label)} for {escape(data_title(r.data))}" for r in rankings]
+    sentences = [
+        rf"We quote Bayes factors $B = Z/Z_\mathrm{{ref}}$ against {series(references)}, and read them on "
+        r"the Jeffreys scale~\cite{Trotta2008}: $|\ln B|$ above 1, 2.5 and 5 is weak, moderate and strong "
+        "evidence.",
+        "For the posterior probabilities of the models, each potential has the same prior probability, "
+        "shared equally among its choices of prior, and a hypothesis that appears under several names counts "
+        "once.",
     ]
+    if limits:
+        tables = series([rf"Table~\ref{{{label}}}" for label in limits])
+        sentences.append(f"The marginalised constraints on the parameters are given in {tables}.")
+    return sentences
 
 
-def bibliography(rankings: Sequence[Ranking], sentences: Sequence[Sentence]) -> dict[str, str]:
-    """Return the BibTeX entry of each key that `sentences` cite."""
+def limits_caption(data: str, results: Iterable[Result]) -> str:
+    """Return the caption of the table of limits."""
+    results = list(results)
+    caption = (
+        f"Marginalised constraints from {escape(data_title(data))}, in reduced Planck units. Where the "
+        "posterior reaches one end of the prior, the one-sided limit applies in place of the central "
+        f"interval, and depends on the prior's range; where it reaches both ends, it is {PRIOR_LIMITED}."
+    )
+    if any("delta_N_star" in result.posterior for result in results):
+        caption += f" $N_*$ is {GLOSSARY['N_star']}."
+    if any("log10_T_reh" in result.posterior for result in results):
+        caption += f" The reheating temperature assumes $g_* = {G_STAR:g}$."
+    if any("modulation" in result.hypothesis for result in results):
+        caption += r" For a modulated spectrum, $n_\mathrm{s}$ and $r$ are those before the modulation."
+    return caption
+
+
+def priors_rows(rankings: Sequence[Ranking]) -> list[tuple[str, str]]:
+    """Return the name and the whole statement of each model."""
+    rows = sorted((row for ranking in rankings for row in ranking.rows), key=lambda row: row.model.lower())
+    return list(
+        dict.fromkeys(
+            (escape(row.model), f"{_subject(row)} {statement(row.result.hypothesis)}") for row in rows
+        )
+    )
+
+
+def priors_table(rankings: Sequence[Ranking]) -> str:
+    """Return the table that states each model and its priors."""
+    glossary = _glossary(_prior_texts([row for ranking in rankings for row in ranking.rows]))
+    return table(
+        r"p{0.18\linewidth}p{0.76\linewidth}",
+        ["Model", "Definition and priors"],
+        [
+            [rf"\addlinespace\raggedright {name}", rf"\raggedright {text}"]
+            for name, text in priors_rows(rankings)
+        ],
+        " ".join([f"The models and their own priors, in reduced Planck units. {DEFAULTS}", *glossary]),
+        "tab:priors",
+        MOST_ON_A_PAGE // 5,
+    )
+
+
+def bibliography(rankings: Sequence[Ranking], text: str) -> dict[str, str]:
+    """Return the BibTeX entry of each key that the LaTeX `text` cites."""
     codes = resources.files(__package__).joinpath("codes.bib").read_text(encoding="utf-8").split("\n\n")
     entries = {entry.partition("{")[2].partition(",")[0]: entry for entry in codes}
-    for ranking in rankings:
-        entries |= ranking.rows[0].result.citations
-    return {key: entries[key].strip() for _, keys in sentences for key in keys}
+    if version := _versions(rankings):
+        entries["pyaspic"] = entries["pyaspic"].replace("{Software}", f"{{Software, {version}}}")
+    for row in (row for ranking in rankings for row in ranking.rows):
+        entries = row.result.citations | entries
+    return {
+        key: entries[key].strip() for keys in re.findall(r"\\cite\{(.*?)\}", text) for key in keys.split(",")
+    }

@@ -36,7 +36,19 @@ KNOWN = {
     "tau": r"\tau",
     "theta_star": r"100\,\theta_*",
     "x_end": r"x_\mathrm{end}",
+    "x_end_earliest": r"x_\mathrm{end}^\mathrm{earliest}",
+    "x_end_past_hump": r"x_\mathrm{end}^\mathrm{hump}",
+    "min_efolds": r"N_\mathrm{min}",
+    "alpha_minus_1": r"(\alpha - 1)",
+    **{
+        f"minus_{name}": f"|{symbol}|"
+        for name, symbol in (("alpha", r"\alpha"), ("beta", r"\beta"), ("c", "c"))
+    },
+    **{f"logP_{i}": rf"\ln(10^{{10}}P_{i})" for i in range(10)},
+    **{f"place_{i}": f"u_{i}" for i in range(10)},
 }
+# The abbreviations that papers use, where the registry has a longer title.
+ABBREVIATED = {"bk15": "BK15", "bk18": "BK18", "bk18-r": "BK18", "p-act": "P-ACT", "spa": "SPA"}
 KINDS_OF_DATA = {"chain": "Chain", "gaussian": "Gaussian", "mock": "Mock data", "cobaya": "Cobaya's"}
 
 
@@ -87,9 +99,9 @@ def data_title(data: str) -> str:
     from pipelines.likelihoods.names import DATASETS, SUMS
     from pipelines.likelihoods.registry import title_of
 
-    return " + ".join(
-        title_of(name)
-        if not kind and name in (*SUMS, *DATASETS)
-        else f"{KINDS_OF_DATA.get(kind, kind)} {name}".strip()
-        for kind, name in data_parts(data)
-    )
+    def title(kind: str, name: str) -> str:
+        if kind:
+            return f"{KINDS_OF_DATA.get(kind, kind)} {name}"
+        return ABBREVIATED.get(name) or (title_of(name) if name in (*SUMS, *DATASETS) else name)
+
+    return " + ".join(title(kind, name) for kind, name in data_parts(data))

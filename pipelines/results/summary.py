@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pipelines.results.record import Record
 
 WIDTH = 100
+PRIOR_LIMITED = "prior-limited"  # in place of a limit, if the posterior reaches both ends of the prior
 CHECKS = {
     "lines": "independent integrals along lines through the prior",
     "second partition": "an independent stratified sample",
@@ -242,7 +243,7 @@ def tables(result: Record, everything: bool = False) -> list[list[tuple[str, ...
             for x in (one.median, one.limit, one.best_fit)
         )
         if one.open_below or one.open_above:
-            limit = f"{'<' if one.open_below else '>'} {limit}" if limit else "prior-limited"
+            limit = f"{'<' if one.open_below else '>'} {limit}" if limit else PRIOR_LIMITED
         name = one.name if one.name in result.priors else SHOWN_AS.get(one.name, one.name)
         rows.append((f"{name:<14}", centre, median, span, limit, best))
     other = (

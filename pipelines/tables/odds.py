@@ -27,8 +27,9 @@ class _Candidate:
     def __init__(self, result: Result) -> None:
         self.result = result
         self.key, self.dynamics = physics_key(result.hypothesis), result.dynamics
-        self.means, spreads = np.array([result.diagnostics["moments"][name] for name in ("n_s", "r")]).T
-        self.errors = spreads / np.sqrt(result.diagnostics["effective_samples"])
+        moments = result.diagnostics["moments"]  # without samples, nothing is known of the means
+        self.means, spreads = np.array([moments.get(name, (0.0, np.inf)) for name in ("n_s", "r")]).T
+        self.errors = spreads / np.sqrt(result.diagnostics.get("effective_samples", 1))
 
     @cached_property
     def predictions(self) -> np.ndarray | None:
@@ -79,8 +80,8 @@ def _may_be_equal(candidates: Sequence[_Candidate]) -> np.ndarray:
 def duplicates(results: Mapping[str, Result]) -> dict[str, str]:
     """Return, for each name whose hypothesis is counted under another, that other name.
 
-    The name that counts is that of an exact result, then the reference, then the one whose potential
-    has the fewest rows.
+    The name that counts is that of an exact result, then one with samples, then the reference, then the one
+    whose potential has the fewest rows.
     """
     potentials = {name: potential_key(result.hypothesis) for name, result in results.items()}
     rows = Counter(potentials.values())
@@ -88,7 +89,14 @@ def duplicates(results: Mapping[str, Result]) -> dict[str, str]:
     def precedence(name: str) -> tuple[object, ...]:
         result = results[name]
         slow = result.dynamics == "slow-roll"
-        return result.is_bound, slow, not result.is_reference, rows[potentials[name]], name
+        return (
+            result.is_bound,
+            slow,
+            not result.posterior,
+            not result.is_reference,
+            rows[potentials[name]],
+            name,
+        )
 
     names = sorted(results, key=precedence)
     candidates = [_Candidate(results[name]) for name in names]

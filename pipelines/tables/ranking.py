@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,6 +78,11 @@ class Row:
     same_as: str = ""
     changed_priors: str = ""
 
+    @property
+    def has_samples(self) -> bool:
+        """False for a reference that is known only from the results that were run against it."""
+        return bool(self.moments)
+
     def record(self) -> dict[str, Any]:
         """Return the row's value for each of `COLUMNS` that it has."""
         result = self.result
@@ -88,7 +94,6 @@ class Row:
             "jeffreys": "reference" if result.is_reference else strength(result.log_bayes, result.is_bound),
             "log_z": result.log_z,
             "log_z_err": result.log_z_err,
-            "viable_fraction": result.statistics["viable_fraction"],
             "title": result.title,
             "prior_probability": self.prior_probability,
             "same_as": self.same_as,
@@ -96,6 +101,8 @@ class Row:
             "changed_priors": self.changed_priors,
             "against": result.reference.label if result.reference else "",
         }
+        if self.has_samples:
+            record["viable_fraction"] = result.statistics["viable_fraction"]
         if result.is_bound:
             return {**record, "reason": result.notes[0]}
         if (reference := result.reference) and "slow-roll" in (
@@ -105,13 +112,12 @@ class Row:
             ours, theirs = result.exact_log_z, reference.exact_log_z
             if ours is not None and theirs is not None:
                 record["exact_log_bayes"] = ours - theirs
-        return {
-            **record,
-            **{name: result.statistics[name] for name in ("kl", "complexity", "dimensionality")},
-            **{name: self.moments[name][0] for name in ("n_s", "r")},
-            "probability": self.probability,
-            "delta_chi2": self.delta_chi2,
-        }
+        if self.has_samples:
+            record |= {name: result.statistics[name] for name in ("kl", "complexity", "dimensionality")}
+            record |= {name: self.moments[name][0] for name in ("n_s", "r")}
+        if math.isfinite(self.delta_chi2):
+            record["delta_chi2"] = self.delta_chi2
+        return {**record, "probability": self.probability}
 
 
 @dataclass(frozen=True)
@@ -246,6 +252,11 @@ class Ranking:
                 verdict,
                 "P(model) gives each potential the same prior weight, shared among its rows.",
             ]
+        if not any(row.result.is_reference for row in self.rows):
+            lines.append(
+                f"The reference {self.reference.label} is not a row, so P(model) and the averages leave it "
+                "out; give its result too, to count it."
+            )
         if any(kind == "mock" for kind, _ in data_parts(self.data)) and (out := ruled_out(self.rows)):
             lines += [
                 f"These mock data would rule out {len(out)} of the {len(self.rows)} rows, which lie "
@@ -271,7 +282,11 @@ class Ranking:
 
 
 def tabulate(
-    results: Iterable[Result], *, against: str | None = None, failures: Mapping[str, str] | None = None
+    results: Iterable[Result],
+    *,
+    against: str | None = None,
+    failures: Mapping[str, str] | None = None,
+    with_reference: bool = False,
 ) -> Ranking:
     """Rank `results`, which may be a generator: only one whole posterior is held at a time.
 
@@ -282,6 +297,8 @@ def tabulate(
         several, it is one that is itself a row, then the commonest; if they have none, the best model.
     failures
         The reason for each model that has no result, by label.
+    with_reference
+        Whether to give the reference a row, without samples, if its own result is not among `results`.
 
     Raises
     ------
@@ -297,6 +314,13 @@ def tabulate(
         reasons = "".join(f"; {model}: {reason}" for model, reason in (failures or {}).items())
         raise PipelineError(f"there is no result to rank{reasons}")
     named, notes = entries.with_one_reference(thinned, against)
+    if with_reference and not any(result.is_reference for result in named.values()):
+        added = _reference_as_result(next(iter(named.values())))
+        named[added.label] = added
+        notes.append(
+            f"The row of {added.label} has the evidence that the other results store of their reference. "
+            "Give its own result too, for its limits, its place in the figures and its share in the averages."
+        )
     same = odds.duplicates(named)
     prior = odds.prior_probabilities({name: result for name, result in named.items() if name not in same})
     log_odds = {name: named[name].log_z + math.log(weight) for name, weight in prior.items()}
@@ -315,7 +339,7 @@ def tabulate(
         )
         log_probability = log_odds.get(name, -math.inf) - float(total)
         if not result.is_bound:
-            delta_chi2 = chi2[name] - lowest_chi2
+            delta_chi2 = chi2.get(name, math.nan) - lowest_chi2
             row = replace(row, probability=math.exp(log_probability), delta_chi2=delta_chi2)
         elif log_probability > math.log(1e-3):
             notes.append(f"Probabilities and averages leave out {name}, whose bound is not negligible.")
@@ -324,7 +348,12 @@ def tabulate(
     return Ranking(rows, rows[0].result.reference, dict(sorted((failures or {}).items())), notes)
 
 
-def ranking_of(results: Iterable[Result], sources: Iterable[Source], against: str | None = None) -> Ranking:
+def ranking_of(
+    results: Iterable[Result],
+    sources: Iterable[Source],
+    against: str | None = None,
+    with_reference: bool = False,
+) -> Ranking:
     """Rank `results`, and add what the tables in the folders among `sources` say.
 
     That is the reason for each model that failed, and which files are left from another run.
@@ -341,7 +370,7 @@ def ranking_of(results: Iterable[Result], sources: Iterable[Source], against: st
         for record in table
         if record["model"] and record["reason"] and math.isnan(record["log_z"])
     }
-    ranking = tabulate(results, against=against, failures=failures)
+    ranking = tabulate(results, against=against, failures=failures, with_reference=with_reference)
     notes = []
     for folder, table in tables.items():
         if strays := [
@@ -371,9 +400,34 @@ def ruled_out(rows: Sequence[Row]) -> list[Row]:
 def _best_chi2(results: Mapping[str, Result]) -> dict[str, float]:
     """Return chi^2 at each best fit or, if any result has none, at the highest likelihood of each."""
     fits = {name: fit_quality(result) for name, result in results.items()}
-    if all(fits.values()):
-        return {name: fit["total"][0] for name, fit in fits.items()}
-    return {name: -2 * result.statistics["max_log_l"] for name, result in results.items()}
+    sampled = {name: result for name, result in results.items() if result.statistics}
+    if all(fits[name] for name in sampled):
+        return {name: fit["total"][0] for name, fit in fits.items() if fit}
+    return {name: -2 * result.statistics["max_log_l"] for name, result in sampled.items()}
+
+
+def _reference_as_result(result: Result) -> Result:
+    """Return all that `result` stores of its reference, as a result without samples."""
+    reference = result.reference
+    assert reference is not None
+    exact = reference.exact_log_z and {"log_z": reference.exact_log_z, "is_bound": False}
+    return Result(
+        label=reference.label,
+        title=reference.hypothesis["title"],
+        hypothesis=reference.hypothesis,
+        priors=reference.priors,
+        names=[
+            name for name, prior in reference.priors.items() if re.match(r"(log)?uniform\(|normal\(", prior)
+        ],
+        shared=result.shared,
+        identity=result.identity,
+        log_z=reference.log_z,
+        log_z_err=reference.log_z_err,
+        budget=reference.budget,
+        reference=reference,
+        posterior={},
+        diagnostics={"moments": {}, "best_fit": reference.best_fit, "exact_dynamics": exact},
+    )
 
 
 def _thinned(result: Result) -> Result:
@@ -402,7 +456,7 @@ def _cells(record: Mapping[str, Any]) -> tuple[str, ...]:
         record["jeffreys"],
         f"= {record['same_as']}" if record["same_as"] else probability,
         *(f"{record[name]:.1f}" if name in record else "" for name in statistics),
-        f"{record['viable_fraction']:.3g}",
+        f"{record['viable_fraction']:.3g}" if "viable_fraction" in record else "",
         record["changed_priors"],
     )
 
