@@ -82,7 +82,11 @@ def draw_features(
     )
     colour = style.model_colour(result.label, result.hypothesis)
     style.save(spectrum.band(reconstruction.power_band(results), title, colour), paths[0], "show", overwrite)
-    posterior = result.rebuild(data_dir, emulator)
+    try:
+        posterior = result.rebuild(data_dir, emulator)
+    except PipelineError as error:
+        print(f"The residuals and any scan are left out: {error}", file=sys.stderr)
+        return paths[:1]
     found = residuals(result, posterior, data_dir)
     if found.absence:
         print(f"The data's points are left out of the residuals: {found.absence}", file=sys.stderr)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from pipelines.figures.style import COLOURS, COLUMN, PAGE, figure, plain, styled
+from pipelines.figures.style import COLUMN, PAGE, data_name, figure, plain, styled
 from pipelines.results.summary import aligned
 from pipelines.runtime.errors import PipelineError
 from pipelines.tables.entries import read
@@ -16,6 +16,7 @@ from pipelines.tables.ranking import STRONG, Ranking, Row, ranking_of, ruled_out
 ROWS_PER_PANEL, MOST_PANELS = 40, 4
 #: The axis of ln B is linear up to the second of these values, and logarithmic from there to the first.
 LOWEST_SHOWN, LINEAR = -300.0, 5.0
+GREYS = ("0.55", "0.1")  # of today and tomorrow
 TICKS = (-100, -30, -10, -5, -2.5, 0, 2.5, 5, 10, 30, 100), (-100, -5, 0, 5, 100)
 
 
@@ -82,16 +83,17 @@ class Outlook:
         pairs = self.pairs
         panels = min(math.ceil(len(pairs) / ROWS_PER_PANEL), MOST_PANELS)
         rows, size = math.ceil(len(pairs) / panels), 8.5 if panels <= 2 else 5.5
-        drawing = figure(1.3 * COLUMN if panels == 1 else PAGE, 1.3 + rows * size * 1.35 / 72)
+        drawing = figure(1.3 * COLUMN if panels == 1 else PAGE, 1.45 + rows * size * 1.35 / 72)
         values = np.array([[row.result.log_bayes for row in pair] for pair in pairs])
         arrows = np.array([[row.result.is_bound for row in pair] for pair in pairs]) | (values < LOWEST_SHOWN)
         values = values.clip(LOWEST_SHOWN)
+        names = f"Today: {data_name(self.today.data)}", f"Tomorrow: {data_name(self.tomorrow.data)}"
         for index, axes in enumerate(drawing.subplots(1, panels, squeeze=False)[0]):
             part = slice(index * rows, (index + 1) * rows)
             places = np.arange(len(values[part]))
             axes.hlines(places, *values[part].T, color="#bbbbbb", linewidth=0.7)
-            for column, label in enumerate(("today", "tomorrow")):
-                x, arrow, colour = values[part, column], arrows[part, column], COLOURS[column]
+            for column, label in enumerate(names):
+                x, arrow, colour = values[part, column], arrows[part, column], GREYS[column]
                 look = {
                     "color": colour,
                     "markersize": size / 2,
@@ -111,7 +113,11 @@ class Outlook:
             axes.set(xlim=limits, ylim=(rows - 0.4, -0.6))
         reference = plain(self.today.reference.label, 20)
         drawing.supxlabel(rf"$\ln B$ against {reference} (logarithmic beyond $\pm{LINEAR:g}$)", fontsize=9)
-        drawing.legend(loc="outside upper center", ncols=2, title=f"Dotted: {STRONG:g} below the best model")
+        drawing.legend(
+            loc="outside upper center",
+            ncols=1 + (panels > 1),
+            title=f"Dotted: {STRONG:g} below the best model",
+        )
         return drawing
 
 

@@ -27,13 +27,14 @@ T = TypeVar("T")
 COLUMN, PAGE = 3.5, 7.1  # inches
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-# The models that papers draw most have its colours, and others far from them. The rest lie between `HUES`.
+# The models that papers draw most have its colours, and others far from them.
 MODEL_COLOURS = {
     **dict(zip(("HI", "NI", "LFI", "LI", "SFI", "LCQI", "LCDM"), COLOURS, strict=True)),
     **{"SI": "#332288", "CWI": "#882255", "LFI2": "#117733", "LFI4": "#999933", "PHENO": "#8C564B"},
     **{"SAAI": "#44AA99", "SATI": "#AA4499"},
 }
-HUES = ("#E6194B", "#F07818", "#C8A800", "#5CB020", "#00B0A0", "#2878F0", "#8C3CE6", "#E632C8", "#E6194B")
+# Two ranges of hue, green to olive and violet to red, which keep clear of the colours of HI and NI.
+HUES = (("#00A878", "#50A820", "#A89C00"), ("#8C3CE6", "#E632C8", "#E6194B"))
 # Within one figure, models differ by these too.
 SYMBOLS = ("o", "s", "^", "D", "v", "P", "X")
 DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2.5, 1)), (0, (5, 1, 1, 1, 1, 1)))
@@ -110,8 +111,8 @@ def model_colour(label: str, definition: Mapping[str, Any]) -> str:
         return MODEL_COLOURS[label]
     number = zlib.crc32((potential_key(definition) if label == UNNAMED else label).encode())
     hue, shade = (number % 997) / 997, (1.0, 0.8, 0.6)[number % 3]
-    channels = np.array([to_rgb(colour) for colour in HUES]).T
-    red, green, blue = (shade * np.interp(hue, np.linspace(0, 1, len(HUES)), part) for part in channels)
+    channels = np.array([to_rgb(colour) for colour in HUES[number % 2]]).T
+    red, green, blue = (shade * np.interp(hue, (0, 0.5, 1), part) for part in channels)
     return to_hex((red, green, blue))
 
 

@@ -45,6 +45,7 @@ DYNAMICS = {
 }
 INTEGRATORS = {
     "stratified": "stratified importance sampling",
+    "mixture": "importance sampling from a Student-$t$ mixture",
     "tempering": "tempering followed by importance sampling from a Student-$t$ mixture",
 }
 OWN_DATA = {
@@ -389,7 +390,7 @@ def _method(row: Row) -> str:
     settings = row.result.settings
     if settings["method"] == "nested":
         nested = CITED.get(settings["sampler"], "nested sampling")
-        return f"integrate over all parameters by importance sampling, based on and checked against {nested}"
+        return f"integrate over all parameters by importance sampling, checked against {nested}"
     if settings["method"] == "reweighted":
         return "reweight a posterior that was sampled under wider priors"
     if settings["method"] != "marginal":
@@ -451,9 +452,7 @@ def _errors(rows: Sequence[Row]) -> list[str]:
     ]
     among = rf" among the models with $\ln B > {EXCLUDED}$" * (len(viable) < len(results))
     if largest.keys() == {"sampling"}:
-        return [
-            f"The errors that we quote are those of the sampling alone, at most {largest['sampling']:.3f}{among}."
-        ]
+        return [f"We quote the sampling error alone, which is at most {largest['sampling']:.3f}{among}."]
     sentences = [
         f"The numerical error of each log Bayes factor adds in quadrature the contributions of "
         f"{series(parts)}, where we give the largest value of each{among}."

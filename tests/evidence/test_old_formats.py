@@ -7,7 +7,7 @@ import pytest
 from pipelines.compare import compare
 from pipelines.evidence import evidence, repeat
 from pipelines.hypothesis import resolve
-from pipelines.report import latex
+from pipelines.report import latex, methods
 from pipelines.sensitivity import sensitivity
 
 STEP = "(1 - exp(-sqrt(2/3)*phi))^2*(1 + 2e-5*tanh((phi - 5.37)/0.005))"
@@ -81,4 +81,4 @@ def test_the_latex_keeps_a_warning_and_a_planck_mass_that_was_a_parameter(quick_
     old.hypothesis["model"] = old.hypothesis["model"] | {"potential": "1 + cos(phi/(f*Mpl))"}
     table = compare([old])
     assert "goes back to release 0.1.0" in latex.ranking_table(table, "tab")
-    assert latex.priors_table([table]).count("Mpl") >= 2
+    assert methods.priors_table([table]).count("Mpl") >= 2

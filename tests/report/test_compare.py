@@ -217,3 +217,17 @@ def test_a_faint_modulation_is_another_hypothesis(integrated):
     rippled = integrated(resolve("HI", modulation="1 + 0.001*cos(25*log(k/0.05))"))
     assert abs(rippled.log_bayes) < 0.2
     assert [row.prior_probability for row in compare([rippled, integrated("HI")]).rows] == [0.5, 0.5]
+
+
+def test_a_folder_gives_results_under_either_suffix(integrated, tmp_path):
+    for name in ("HI.h5", "NI.HDF5"):
+        save(integrated(name[:2]), tmp_path / name)
+    assert [row.model for row in compare([tmp_path]).rows] == ["HI", "NI"]
+
+
+def test_a_file_is_not_taken_for_a_row_whose_name_begins_alike(invented, tmp_path):
+    results = [invented("NI (mine)", 0), invented("NI", -3)]
+    for index, result in enumerate(results):
+        save(result, tmp_path / f"{index}.h5")
+    tabulate(results[:1]).write_csv(tmp_path / "ranking.csv")
+    assert "does not list NI:" in str(compare([tmp_path]))

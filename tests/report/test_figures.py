@@ -36,4 +36,5 @@ def test_a_track_has_the_dynamics_of_its_result(integrated, dynamics):
     (axes,) = plane([("HI", result)], None).axes
     n_s, r = axes.lines[0].get_data()
     own = [np.median(result.posterior[name]) for name in ("n_s", "r")]
-    assert np.interp(own[0], n_s, r) == pytest.approx(own[1], rel=2e-3) and dynamics in axes.get_title()
+    assert np.interp(own[0], n_s, r) == pytest.approx(own[1], rel=2e-3)
+    assert ("in slow roll" in axes.get_title()) == (dynamics == "slow-roll")

@@ -61,7 +61,29 @@ def test_it_fits_a_column_and_needs_no_colour(axes):
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
     assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
     assert len({drawn(axes, f"{name} 95%").get_linestyle() for name in DATA.values()}) == 2
-    assert len({line.get_marker() for line in legend.legend_handles[2:5]}) == 3
+    handles = {text.get_text(): line for text, line in zip(legend.texts, legend.legend_handles, strict=True)}
+    assert len({handles[name].get_marker() for name in ("HI", "NI", "LFI")}) == 3
+
+
+@pytest.mark.parametrize("models", ["HI NI LFI LI", "NI LFI LI SAAI ESI RGI"])
+def test_many_models_get_few_labels_that_do_not_touch(models):
+    axes = plane(models.split())
+    axes.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert 5 < len(boxes) < 10
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+
+
+def test_a_track_that_misses_the_amplitude_says_so():
+    high = resolve(potential="m^2*tanh(phi)^2", field="0:inf", priors={"m": "loguniform(1e-3, 1e-2)"})
+    axes = plane(high)
+    assert "times the measured A_s" in axes.get_label()
+    assert any("misses" in text.get_text() for text in axes.figure.legends[0].texts)
+
+
+def test_marks_of_one_parameter_add_up(tmp_path):
+    main(["NI", "--mark", "f=5", "--mark", "f=7", "--output", str(tmp_path / "plane.svg")])
+    assert all(f"$f={value}$" in (tmp_path / "plane.svg").read_text() for value in (5, 7))
 
 
 def test_it_draws_in_given_axes_and_keeps_a_tiny_r_in_view():
