@@ -94,12 +94,13 @@ def plane(
     _check_count("sums of data", sums, len(drawing.DATA_LOOKS), 1)
     _check_count("values of N*", efolds, MOST_EFOLD_VALUES, 1)
     _check_sizes(n_s_range, r_range, log_r, width)
-    if of_reheating := [name for name in priors or {} if name.lower() in map(str.lower, FORM_OF)]:
-        raise PipelineError(f"tracks are at fixed N*, so drop the prior on {of_reheating[0]}; use --efolds")
 
     joints = [joint(name) for name in sums]
     power_law, *rows = rank.select(requests, "LCDM", priors or {}, None, joints[0], dynamics, height)
     hypotheses = [row.hypothesis for row in rows]
+    for name in priors or {}:
+        if any(one.spelling(name) in FORM_OF for one in hypotheses):
+            raise PipelineError(f"tracks are at fixed N*, so drop the prior on {name}; use --efolds")
     _check_count("models", hypotheses, len(style.SYMBOLS))
     if requests and not rows:
         raise PipelineError("LCDM has no potential, and so no track; leave it out")
@@ -112,7 +113,9 @@ def plane(
         Track(one, efolds, _along(one, names, marks)) for one, names in zip(hypotheses, free, strict=True)
     ]
     names = _labels(labels, [style.model_name(one.label, one.definition) for one in hypotheses], "--labels")
-    data_names = _labels(data_labels, [style.data_name(one.identity["data"]) for one in joints], "--data-labels")
+    data_names = _labels(
+        data_labels, [style.data_name(one.identity["data"]) for one in joints], "--data-labels"
+    )
     amplitudes = [
         _amplitudes(one, efolds, track.along) for one, track in zip(hypotheses, tracks, strict=True)
     ]

@@ -189,7 +189,7 @@ def round_values(axes: Axes, track: Track, most: int, taken: np.ndarray) -> list
     candidates = np.array(sorted(track.round_values(values[in_view(axes, shape, GAP)]), key=_plainness))
     points = np.column_stack([np.interp(candidates, values, column) for column in shape.T])
     places, usable = in_points(axes, points), in_view(axes, points, GAP)
-    clear = usable & ~(np.linalg.norm(places[:, None] - taken, axis=-1) < APART / 2).any(axis=1)
+    clear = usable & ~(np.linalg.norm(places[:, None] - taken, axis=-1) < 1.5 * SYMBOL_SIZE).any(axis=1)
     chosen: dict[float, np.ndarray] = {}
     for index in np.flatnonzero(clear if clear.any() else usable):
         if len(chosen) < most and all(

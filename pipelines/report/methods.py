@@ -419,8 +419,8 @@ def _integration(rows: Sequence[Row]) -> list[str]:
     )
     if bounds := [row for row in rows if row.result.is_bound]:
         sentences.append(
-            f"For {_names(bounds)} we obtain only an upper bound on the evidence, because the predictions lie "
-            "where the likelihood can only be bounded from above."
+            f"For {_names(bounds)} we obtain only an upper bound on the evidence, because the predictions "
+            "lie where the likelihood can only be bounded from above."
         )
     return sentences
 
