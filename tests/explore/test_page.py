@@ -5,7 +5,7 @@ import io
 import re
 import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlparse
 from xml.etree import ElementTree
@@ -45,8 +45,9 @@ def paused_workers(server):
     try:
         yield workers
     finally:
-        for worker in filter(psutil.Process.is_running, workers):
-            worker.resume()
+        for worker in workers:
+            with suppress(psutil.NoSuchProcess):
+                worker.resume()
 
 
 def test_nothing_typed_is_lost_to_another_model_to_back_or_to_a_reload(tab, server):
@@ -300,10 +301,11 @@ def test_runs_survive_a_reload_and_a_second_tab(tab, server):
 
 def test_a_run_can_be_cancelled_from_the_keyboard(tab, server):
     page = tab.visit(server.address, model="NI", data="planck18")
-    page["#compute"].click()
-    page.wait(lambda: "Ranking the catalogue" in page.text("#stage"))
-    page["#cancel"].send_keys(page.keys.ENTER)
-    assert "Cancelled" in page.wait(lambda: page.text("#message")) and page.text("#log-bayes")
+    with paused_workers(server):
+        page["#compute"].click()
+        page.wait(lambda: "Computing" in page.text("#stage"))
+        page["#cancel"].send_keys(page.keys.ENTER)
+        assert page.wait(lambda: page.text("#message")) == "Cancelled."
     assert page.driver.switch_to.active_element == page["#compute"]
 
 

@@ -11,8 +11,8 @@ import psutil
 import pytest
 import requests
 
-from pipelines.explore import standings
 from pipelines.evidence import evidence
+from pipelines.explore import standings
 from pipelines.hypothesis import resolve
 from pipelines.results import load
 
