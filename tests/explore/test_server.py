@@ -152,8 +152,8 @@ def test_the_script_repeats_a_run_elsewhere_until_its_data_change(
     own_data, survey, tmp_path, pyaspic_on_path
 ):
     fields = {"model": "ESI", "data": "gaussian:survey.toml"}
-    run(own_data, fields)
-    folder = Path(re.match("Saved in (.*): ", post(own_data, "save", {"fields": fields}).json()["saved"])[1])
+    request = run(own_data, fields) | {"fields": fields}
+    folder = Path(re.match("Saved in (.*): ", post(own_data, "save", request).json()["saved"])[1])
     assert os.access(folder / "repeat.sh", os.X_OK)
     subprocess.run([folder / "repeat.sh"], cwd=tmp_path, check=True, capture_output=True)
     assert load(tmp_path / "result.h5").log_bayes == load(folder / "result.h5").log_bayes
@@ -161,13 +161,14 @@ def test_the_script_repeats_a_run_elsewhere_until_its_data_change(
     (tmp_path / "result.h5").unlink()
     survey.write_text(survey.read_text().replace("0.97", "0.968"))
     assert subprocess.run([folder / "repeat.sh"], cwd=tmp_path, capture_output=True).returncode == 1
-    assert post(own_data, "save", {"fields": fields}).status_code == 400
+    assert post(own_data, "save", request).status_code == 400
 
 
-def test_the_saved_folder_holds_the_figures_of_a_feature(server):
-    fields = {"model": "HI", "modulation": "1 + 0.01*cos(5*log(k))"}
-    run(server, fields)
-    saved = [post(server, "save", {"fields": fields}).json()["saved"] for _ in range(2)]
+def test_the_saved_folder_holds_the_figures_of_a_feature(own_data):
+    step = "(1 - exp(-sqrt(2/3)*phi))^2*(1 + 1e-5*tanh((phi - 5.4)/0.01))"
+    fields = TYPED | {"potential": step, "reheating": "nstar", "prior.N_star": "55", "data": "planck18+bk15"}
+    request = run(own_data, fields) | {"fields": fields}
+    saved = [post(own_data, "save", request).json()["saved"] for _ in range(2)]
     assert "result-spectrum.pdf" in saved[0] and "result-residuals.pdf" in saved[0]
     assert saved[1] == saved[0].replace(": ", "-2: ")
 
