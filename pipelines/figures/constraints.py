@@ -6,6 +6,7 @@ figures take to draw, and fails on a posterior that is a line.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,6 +28,7 @@ from pipelines.figures.style import (
     model_name,
     model_title,
     styled,
+    title_size,
 )
 from pipelines.results import Result
 from pipelines.results.constraints import model_parameters
@@ -192,7 +194,8 @@ def corner(result: Result, names: Sequence[str] | None = None) -> Figure:
             axes.xaxis.offsetText.set_visible(last)
             axes.yaxis.offsetText.set_visible(column == 0)
     title = model_title(result.label, result.title, result.hypothesis)
-    drawing.suptitle(f"{title}\n{data_name(result.data, [result.dynamics])}", y=1 - 0.08 / side, wrap=True)
+    title += f"\n{data_name(result.data, [result.dynamics])}"
+    drawing.suptitle(title, y=1 - 0.08 / side, fontsize=title_size(title, side - 0.2))
     key = [(Patch(facecolor=to_rgba(colour, alpha)), level) for alpha, level in ((0.6, "68%"), (0.25, "95%"))]
     key += [
         (Patch(visible=False), f"${latex(name)}$ is fixed") for name in wanted if names and name not in shown
@@ -211,11 +214,11 @@ def reheating_figure(ranking: Ranking, rows: list[Row]) -> Figure:
     """Draw N* and the reheating energy for `rows`, and their average over all models of the ranking."""
     drawing = figure(PAGE, 2.6)
     drawing.suptitle(data_name(ranking.data, ranking.dynamics))
-    looks = [
+    looks: list[dict[str, Any]] = [
         {"color": model_colour(row.result.label, row.result.hypothesis), "linestyle": dashes}
         for row, dashes in zip(rows, DASHES, strict=False)
     ]
-    average = {"color": "0.75", "linewidth": 3, "zorder": 1}
+    average: dict[str, Any] = {"color": "0.75", "linewidth": 3, "zorder": 1}
     names = [name for name in QUANTITIES if any(name in row.moments for row in rows)]
     for axes, name in zip(drawing.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         curves = [

@@ -24,6 +24,7 @@ from pipelines.figures.style import (
     model_name,
     model_title,
     styled,
+    title_size,
 )
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.reheating import FORM_OF
@@ -142,11 +143,13 @@ def plane(
             _point_below(axes, span[0], look)
         else:
             bars = {"xerr": np.diff(span[0])[:, None], "yerr": np.diff(span[1])[:, None]}
-            axes.errorbar(*span[:, 1], **bars, elinewidth=0.8, ecolor="k", color=colour, zorder=5, **look)
+            axes.errorbar(
+                span[0, 1], span[1, 1], **bars, elinewidth=0.8, ecolor="k", color=colour, zorder=5, **look
+            )
         models.append((Line2D([], [], color=colour, **look), name))
 
     if True in as_bands:
-        key.append((Line2D([], [], color=NEUTRAL, linewidth=0.9), "Prior, at fixed reheating"))
+        key.append((Line2D([], [], color=NEUTRAL, linewidth=0.9), "Predictions of the prior"))
     if False in as_bands:
         key.append((Line2D([], [], color=NEUTRAL, ls="", marker=".", markersize=2), "Draws from the prior"))
     if not all(result.is_bound for _, result in tracked):
@@ -158,10 +161,9 @@ def plane(
     first = tracked[0][1]
     data = data_name(first.data, [result.dynamics for _, result in tracked])
     alone = len(tracked) == 1 and not others
-    axes.set_title(
-        f"{model_title(first.label, first.title, first.hypothesis)}\n{data}" if alone else data, wrap=True
-    )
-    add_legend(axes, *filter(None, (key, models)))
+    title = f"{model_title(first.label, first.title, first.hypothesis)}\n{data}" if alone else data
+    axes.set_title(title, fontsize=title_size(title, width - 0.7))
+    add_legend(axes, key, models)
     return axes.figure.figure
 
 

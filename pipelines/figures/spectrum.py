@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from pipelines.figures.style import COLUMN, NEUTRAL, PAGE, add_legend, figure, plain, styled
+from pipelines.figures.style import COLUMN, NEUTRAL, PAGE, add_legend, figure, plain, styled, title_size
 from pipelines.inference.reconstruction import Band
 from pipelines.inference.residuals import OUTPUTS, Residuals
 from pipelines.results.labels import latex
@@ -75,5 +75,5 @@ def scan(name: str, values: np.ndarray, chi2: np.ndarray, title: str, colour: st
     axes.plot(values, chi2, color=colour, linewidth=0.9)
     best = chi2.argmin()
     lowest = rf"Lowest at ${latex(name)}={values[best]:.3g}$, with $\Delta\chi^2={chi2[best]:.1f}$"
-    axes.set_title(f"{title}\n{lowest}", wrap=True)
+    axes.set_title(f"{title}\n{lowest}", fontsize=title_size(title, drawing.get_figwidth() - 0.7))
     return drawing

@@ -10,10 +10,12 @@ from typing import Any, ParamSpec, TypeVar
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import is_math_text
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.textpath import TextPath
+from matplotlib.textpath import TextPath, text_to_path
 
 from pipelines.hypothesis.named import named_priors
 from pipelines.results.labels import data_title, formula_latex
@@ -149,6 +151,16 @@ def model_title(label: str, title: str, definition: Mapping[str, Any]) -> str:
 def data_name(data: str, dynamics: Sequence[str | None] = ()) -> str:
     """Return the title of a sum of data, and say if all `dynamics` beside it are slow roll."""
     return plain(data_title(data), 70) + ", in slow roll" * ({*dynamics} - {None} == {"slow-roll"})
+
+
+def title_size(title: str, width: float) -> float:
+    """Return the usual size of a title in points, or the smaller one at which it fits into `width` inches."""
+    size = FontProperties(size="medium")
+    widest = max(
+        text_to_path.get_text_width_height_descent(line, size, is_math_text(line))[0]
+        for line in title.split("\n")
+    )
+    return size.get_size_in_points() * min(1, 72 * width / widest)
 
 
 def add_legend(axes: Axes, *groups: Sequence[tuple[Any, str]]) -> None:

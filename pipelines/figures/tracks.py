@@ -76,7 +76,7 @@ def draw(
         _lines(axes, track, colour, is_crowded=len(models) > 3)
         names.append((Line2D([], [], color=colour, **symbol_look(colour, symbol)), name))
     if is_own:
-        add_legend(axes, *filter(None, (key, names)))
+        add_legend(axes, key, names)
     else:
         axes.legend(*zip(*key, *names, strict=True), loc="best")
     axes.figure.figure.draw_without_rendering()  # settles the size of the axes, which the marks depend on

@@ -157,7 +157,7 @@ def inequality(condition: str) -> str:
 
 def ranking_table(ranking: Ranking, label: str) -> str:
     """Return the table of Bayes factors, over several pages if it is long."""
-    dynamics = {("slow-roll",): ", in the slow-roll approximation"}.get(tuple(ranking.dynamics), "")
+    dynamics = ", in the slow-roll approximation" * (ranking.dynamics == ["slow-roll"])
     caption = (
         f"Bayes factors against {escape(ranking.reference.label)} for {escape(data_title(ranking.data))}"
         rf"{dynamics}, with each model's posterior probability $P$, Kullback--Leibler divergence "
@@ -204,7 +204,9 @@ def _small(value: float) -> str:
 
 def limits_cells(results: Mapping[str, Result]) -> list[tuple[str, ...]]:
     """Return the table of the models' parameters and predictions, its heading first."""
-    rows = [("Model", "Parameter", "Median", r"Central 95\%", r"95\% limit", "Best fit")]
+    rows: list[tuple[str, ...]] = [
+        ("Model", "Parameter", "Median", r"Central 95\%", r"95\% limit", "Best fit")
+    ]
     for name, result in results.items():
         found = [one for one in constraints(result) if one.lo < one.hi and _is_tabulated(one.name, result)]
         rows += [("" if index else escape(name), *_limit_cells(one)) for index, one in enumerate(found)]

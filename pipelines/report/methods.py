@@ -282,7 +282,7 @@ def _from_catalogue(definition: Definition) -> list[str]:
     where = [equation(f"{name} =", text) for name, text in (helper.split(" = ") for helper in helpers)]
     clauses = [
         f"has the potential {_potential(definition, formula)}",
-        where and f"where {series(where)}",
+        f"where {series(where)}" if where else "",
         prose(remark),
     ]
     in_jordan_frame = model.declaration.ln_omega4 != "0"
@@ -324,18 +324,20 @@ def _cite(keys: Iterable[str]) -> str:
     return rf"~\cite{{{','.join(plain)}}}" if plain else ""
 
 
+def _cited(text: str) -> list[str]:
+    return [key for keys in re.findall(r"\\cite\{(.*?)\}", text) for key in keys.split(",")]
+
+
 def _data_phrases(result: Result) -> list[str]:
     """Return each data set of a result, with its citations."""
-    phrases, cited = [], set()
+    phrases = []
     for kind, name in data_parts(result.data):
         for part in SUMS.get(name, (name,)) if not kind else (name,):
             if not kind and (dataset := DATASETS.get(part)):
                 keys = [key for key in dataset.citations if key in result.citations]
                 phrases.append((dataset.phrase or escape(dataset.title)) + _cite(keys))
-                cited.update(keys)
             else:
                 phrases.append(OWN_DATA.get(kind, "the likelihood {}").format(verbatim(part)))
-    phrases[-1] += _cite(key for key in result.citations if key not in cited)
     return phrases
 
 
@@ -353,7 +355,7 @@ def _caveats(result: Result) -> list[str]:
 
 def _data(rankings: Sequence[Ranking]) -> list[str]:
     firsts = [next(row.result for row in ranking.rows if row.has_samples) for ranking in rankings]
-    sentences, seen = [], list[str]()
+    sentences, seen = list[str](), list[str]()
     for first in firsts:
         phrases, title = _data_phrases(first), escape(data_title(first.data))
         if not sentences:
@@ -363,6 +365,9 @@ def _data(rankings: Sequence[Ranking]) -> list[str]:
         else:
             sentences.append(f"{title} consists instead of {series(phrases)}.")
         seen = seen or phrases
+        cited = _cited(" ".join(sentences))
+        if further := _cite(key for key in first.citations if key not in cited):
+            sentences.append(f"This combination of data follows earlier work{further}.")
     sentences += dict.fromkeys(sentence for first in firsts for sentence in _caveats(first))
     released = [
         first for first in firsts if any(name in (*SUMS, *DATASETS) for _, name in data_parts(first.data))
@@ -533,6 +538,4 @@ def bibliography(rankings: Sequence[Ranking], text: str) -> dict[str, str]:
         entries["pyaspic"] = entries["pyaspic"].replace("{Software}", f"{{Software, {version}}}")
     for row in (row for ranking in rankings for row in ranking.rows):
         entries = row.result.citations | entries
-    return {
-        key: entries[key].strip() for keys in re.findall(r"\\cite\{(.*?)\}", text) for key in keys.split(",")
-    }
+    return {key: entries[key].strip() for key in _cited(text)}

@@ -10,6 +10,8 @@ KNOWN = {
     "A_act": r"A_\mathrm{ACT}",
     "A_planck": r"A_\mathrm{Planck}",
     "A_s": r"A_\mathrm{s}",
+    "Ecal": r"E_\mathrm{cal}",
+    "Tcal": r"T_\mathrm{cal}",
     "H0": "H_0",
     "H_star": r"H_*/M_\mathrm{Pl}",
     "M4": r"M^4/M_\mathrm{Pl}^4",

@@ -186,3 +186,13 @@ def test_the_summary_states_the_height_the_conditions_and_what_only_the_prior_li
     text = str(replace(jordan, hypothesis={**jordan.hypothesis, "conditions": ["xi < 50"]}))
     assert re.search(r"(?m)^Height +fitted to A_s", text) and re.search(r"(?m)^Requires +xi < 50", text)
     assert re.search(r"(?m)^xi .* prior-limited", text) and " none " not in text
+
+
+def test_a_second_data_set_is_described_by_what_it_adds(natural):
+    def on(data):
+        citations = {**natural.citations, "combination": "@misc{combination}"}
+        return compare([replace(natural, identity={**natural.identity, "data": data}, citations=citations)])
+
+    text = " ".join(methods.paragraphs([on("planck18+bk15"), on("planck18+bk15+desi-dr2")]))
+    assert "BK15 + DESI DR2 adds the DESI DR2 baryon acoustic oscillations." in text
+    assert text.count(r"\cite{combination}") == text.count("Commander") == 1
