@@ -271,7 +271,13 @@ _TEMPLATES = {
 _WORDS = {
     **{escaped.rstrip("{}"): character for character, escaped in ESCAPES.items() if "text" in escaped},
     **{r"\left": "", r"\right": "", r"\allowbreak": "", r"\infty": "∞", r"\partial": "∂", r"\propto": "∝"},
-    **{r"\,": "\N{THIN SPACE}", "~": "\N{NO-BREAK SPACE}", "$": "", r"\cdot": "·"},
+    **{
+        r"\,": "\N{THIN SPACE}",
+        "~": "\N{NO-BREAK SPACE}",
+        "$": "",
+        r"\cdot": "·",
+        r"\ln": "ln\N{THIN SPACE}",
+    },
 }
 
 
