@@ -32,8 +32,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 # The models that papers draw most have its colours, and others far from them.
 MODEL_COLOURS = {
     **dict(zip(("HI", "NI", "LFI", "LI", "SFI", "LCQI", "LCDM"), COLOURS, strict=True)),
-    **{"SI": "#332288", "CWI": "#882255", "LFI2": "#117733", "LFI4": "#999933", "PHENO": "#8C564B"},
-    **{"SAAI": "#44AA99", "SATI": "#AA4499"},
+    **{"SI": "#332288", "CWI": "#882255", "LFI2": "#117733", "LFI4": "#999933", "PHENO": "#777777"},
+    **{"SAAI": "#8C510A", "SATI": "#AA4499"},
 }
 # Two ranges of hue, green to olive and violet to red, which keep clear of the colours of HI and NI.
 HUES = (("#00A878", "#50A820", "#A89C00"), ("#8C3CE6", "#E632C8", "#E6194B"))
