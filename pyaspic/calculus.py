@@ -65,6 +65,18 @@ def logarithm(node: Node) -> Node:
     return call("log", node)
 
 
+def sign(top: Node) -> Node:
+    """An expression with the sign of `top`, without its powers and exponentials, which cost and may underflow."""
+    found: dict[Node, Node] = {}
+    for node in ordered([top], lambda node: node.op in ("mul", "exp", "pow")):
+        a, b = node.args[0], node.args[-1]
+        if node.op == "pow":
+            found[node] = call("where", a, 1, call("where", -a, constant(-1) ** b, 0))
+        else:
+            found[node] = constant(1) if node.op == "exp" else found.get(a, a) * found.get(b, b)
+    return found.get(top, top)
+
+
 def rounding_error(top: Node, name: str) -> Node:
     """A first-order bound on the error that rounding leaves in `top`, if its inputs are exact."""
     errors: dict[Node, Node] = {}

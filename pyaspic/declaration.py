@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .calculus import Calculus, logarithm, rounding_error, significant
+from .calculus import Calculus, logarithm, rounding_error, sign, significant
 from .detail import detail, nearness
 from .formula import parse
 from .formula.grammar import Grammar
@@ -139,13 +139,8 @@ class _Derivation:
 
     def roles(self) -> dict[str, Node]:
         declared, d = self.declared, self.calculus.derivative
-        V = self.positive = self._finite(declared.potential)
-        ln_V = logarithm(V)
-        if V.op == "pow":  # its sign is far cheaper than the power itself
-            base, exponent = V.args
-            self.positive = call("where", base, 1, call("where", -base, constant(-1) ** exponent, 0))
-        elif ln_V.op != "log":  # where V underflows, its logarithm still shows that it is positive
-            self.positive += call("less", ln_V, -700) * call("less", -math.inf, ln_V)
+        V = self._finite(declared.potential)
+        ln_V, self.positive = logarithm(V), sign(V)
         kinetic = self._finite(declared.kinetic)
         if declared.slope:
             self.calculus.known[V] = self.read(declared.slope)

@@ -3,10 +3,10 @@
 !> With x = ln(aH) at the crossing and P(x) the spectrum for M**4 = 1, the amplitude demands M**4 = P_star / P(x), and
 !> the equation becomes x - tilt ln P(x) = level. It has one root unless tilt d(ln P)/dx reaches 1.
 module aspic_crossing
-  use aspic_expansion, only: expansion, departure, expand, is_adiabatic
+  use aspic_expansion, only: expansion, node_table, departure, expand, is_adiabatic
   use aspic_kinds, only: wp, lanes, finite, infinity, pi
   use aspic_modes, only: mode_solver, begin_modes, ln_power, SCALAR, TENSOR
-  use aspic_polynomial, only: quintic, fit_quintic, largest_residual, taylor
+  use aspic_polynomial, only: quintic, fit_quintic, largest_residual, scalar_at, taylor
   use aspic_reheating, only: leverage, offset, N0, N_STAR
   use aspic_status, only: FEWER_PIVOTS, OK, PIVOT_AFTER_END, SEVERAL_PIVOTS, TOO_FEW_EFOLDS, UNRESOLVED
   use aspic_trajectory, only: node, trajectory, find_time, BY_EFOLDS
@@ -20,14 +20,17 @@ module aspic_crossing
   real(wp), parameter :: stencil = 0.008_wp
   !> The same for a spectrum with no ripple. A second derivative magnifies the modes' error by 1 / half-width**2.
   real(wp), parameter :: wide_stencil = 2
+  !> In ln P, where the expansion holds. A smaller tolerance needs the modes.
+  real(wp), parameter :: expansion_error = 1.5e-5_wp
   integer :: i_
   real(wp), parameter :: spaced(lanes) = [(real(i_, wp) / (lanes - 1), i_=0, lanes - 1)]
 
   !> What has been worked out for one trajectory so far.
   type :: spectra
     real(wp) :: tolerance
-    logical :: by_modes  !< whether to use modes even where the expansion holds
+    logical :: gives_spectra
     type(expansion) :: expansions(2)  !< around the pivot of the given reheating, and of an instantaneous one
+    type(node_table) :: table
     type(mode_solver) :: modes
     logical :: has_modes
   end type spectra
@@ -46,6 +49,7 @@ contains
   pure subroutine forget(known)
     type(spectra), intent(inout) :: known
     known%expansions%first = -1
+    known%table%filled = 2
     known%has_modes = .false.
   end subroutine forget
 
@@ -71,8 +75,7 @@ contains
     integer, intent(out) :: status
     real(wp) :: kappa, tilt, level, u, spare, widest
     type(node) :: pivot
-    type(quintic) :: q
-    logical :: adiabatic
+    logical :: located, adiabatic
 
     if (form == N_STAR) then
       tilt = 0
@@ -91,22 +94,26 @@ contains
     if (status == OK .and. found%ln_k < run_up) status = TOO_FEW_EFOLDS
     if (status /= OK) return
     associate (e => known%expansions(merge(2, 1, root == DENSEST)))
-      call expand(e, t, found%ln_k)
+      call expand(e, known%table, t, found%ln_k)
       call departure(e, t, found%ln_k, found%departure, found%features)
-      adiabatic = found%features < infinity
-      if (adiabatic) then
-        found%ln_P = taylor(e%ln_P, found%ln_k)
-        adiabatic = is_adiabatic(found%ln_P, found%features) .and. tilt * found%ln_P(SCALAR, 1) < 0.8_wp
+      ! Where the expansion is roughly right and the spectrum is not steep, there is one root, and it is near.
+      located = found%features < 0.02_wp
+      if (located) then
+        call polish(e%ln_P, tilt, level, found)
+        located = tilt * found%ln_P(SCALAR, 1) + abs(tilt * 4 * found%ln_P(SCALAR, 2)) < 0.8_wp
       end if
-      if (adiabatic) call polish(e%ln_P, tilt, level, found)
     end associate
-    if (adiabatic .and. root > 1) status = FEWER_PIVOTS
-    if (.not. adiabatic) call bracket(known, t, tilt, level, root, found%ln_k, status)
+    adiabatic = located
+    if (located) adiabatic = is_adiabatic(found%ln_P, found%features)
+    if (located .and. root > 1) status = FEWER_PIVOTS
+    if (.not. located) call bracket(known, t, tilt, level, root, found%ln_k, status)
     if (status /= OK) return
-    if (known%by_modes .or. .not. adiabatic) then
-      widest = merge(stencil, merge(wide_stencil, wide_stencil / 8, adiabatic), root == DENSEST)
-      call fit_modes(known, t, found%ln_k, widest, root /= DENSEST, q)
-      call polish(q, tilt, level, found)
+    if (adiabatic .and. known%tolerance > expansion_error) then
+      if (known%gives_spectra .and. root /= DENSEST) call normalise(known, t, tilt, level, found)
+    else
+      widest = merge(wide_stencil, wide_stencil / 8, adiabatic)
+      if (root == DENSEST .and. .not. located) widest = stencil
+      call fit_modes(known, t, tilt, level, widest, root /= DENSEST, found)
     end if
     found%ln_H2 = ln_P_star - found%ln_P(SCALAR, 0)
     found%ln_rho_end = log(3.0_wp) + 2 * t%last%ln_H + found%ln_H2
@@ -114,29 +121,48 @@ contains
     if (found%ln_k > t%last%N + t%last%ln_H) status = PIVOT_AFTER_END
   end subroutine find_crossing
 
-  !> The spectra around `ln_k`, from the mode equations, on the widest stencil that a quintic describes.
-  pure subroutine fit_modes(known, t, ln_k, widest, with_tensors, q)
+  !> Take the amplitude at the pivot from its own mode, so that a spectrum from the modes passes through P_star.
+  pure subroutine normalise(known, t, tilt, level, found)
     type(spectra), intent(inout) :: known
     type(trajectory), intent(in) :: t
-    real(wp), intent(in) :: ln_k, widest
+    real(wp), intent(in) :: tilt, level
+    type(crossing), intent(inout) :: found
+    type(quintic) :: q
+    real(wp) :: ln_P(lanes)
+
+    call mode_power(known, t, SCALAR, spread(found%ln_k, 1, lanes), ln_P)
+    q = known%expansions(1)%ln_P
+    q%terms(:, 0) = q%terms(:, 0) + (ln_P(1) - found%ln_P(SCALAR, 0))
+    call polish(q, tilt, level, found)
+  end subroutine normalise
+
+  !> The root near `found`, and the spectra around it, from the mode equations on the widest stencil that a quintic fits.
+  pure subroutine fit_modes(known, t, tilt, level, widest, with_tensors, found)
+    type(spectra), intent(inout) :: known
+    type(trajectory), intent(in) :: t
+    real(wp), intent(in) :: tilt, level, widest
     logical, intent(in) :: with_tensors
-    type(quintic), intent(out) :: q
+    type(crossing), intent(inout) :: found
+    type(quintic) :: q
     real(wp), dimension(lanes) :: grid, ln_P_zeta, ln_P_h
     real(wp) :: radius, excess
 
     ln_P_h = 0
     radius = widest
     do
-      grid = ln_k + radius * (2 * spaced - 1)
+      grid = found%ln_k + radius * (2 * spaced - 1)
       call mode_power(known, t, SCALAR, grid, ln_P_zeta)
       q = fit_quintic(grid, ln_P_zeta, ln_P_h)
       excess = largest_residual(q, grid, ln_P_zeta) / (1e-7_wp + known%tolerance / 30)
       if (excess < 1 .or. radius <= stencil) exit
+      if (excess < 1e3_wp) call polish(q, tilt, level, found)
       radius = merge(max(stencil, radius / 4), stencil, excess < 1e3_wp)
     end do
-    if (.not. with_tensors) return
-    call mode_power(known, t, TENSOR, grid, ln_P_h)
-    q = fit_quintic(grid, ln_P_zeta, ln_P_h)
+    if (with_tensors) then
+      call mode_power(known, t, TENSOR, grid, ln_P_h)
+      q = fit_quintic(grid, ln_P_zeta, ln_P_h)
+    end if
+    call polish(q, tilt, level, found)
   end subroutine fit_modes
 
   !> The first root, with the amplitude H**2 / (8 pi**2 eps1) between the nodes.
@@ -170,15 +196,17 @@ contains
     type(quintic), intent(in) :: q
     real(wp), intent(in) :: tilt, level
     type(crossing), intent(inout) :: found
-    real(wp) :: step
+    real(wp) :: step, ln_P, slope
     integer :: round
 
-    do round = 1, 6
-      found%ln_P = taylor(q, found%ln_k)
-      step = (level + tilt * found%ln_P(SCALAR, 0) - found%ln_k) / (1 - tilt * found%ln_P(SCALAR, 1))
-      if (.not. abs(step) > 1e-10_wp) return
+    do round = 1, 5
+      call scalar_at(q, found%ln_k, ln_P, slope)
+      step = (level + tilt * ln_P - found%ln_k) / (1 - tilt * slope)
+      if (.not. abs(step) > 0) exit
       found%ln_k = found%ln_k + max(-q%radius / 2, min(q%radius / 2, step))
+      if (abs(step) < 1e-6_wp * q%radius) exit
     end do
+    found%ln_P = taylor(q, found%ln_k)
   end subroutine polish
 
   !> Move `ln_k` to within the stencil of the wanted root, by the mode equations.
@@ -192,7 +220,9 @@ contains
     integer, intent(in) :: root
     real(wp), intent(inout) :: ln_k
     integer, intent(inout) :: status
-    real(wp) :: grid(lanes), ln_P(lanes), range(2), next(2), pad
+    real(wp) :: grid(lanes), ln_P(lanes), excess(lanes), range(2), next(2), pad
+    type(quintic) :: q
+    type(crossing) :: found
     integer :: round
 
     range = [max(ln_k - 2, 1.5_wp), ln_k + 2]
@@ -203,6 +233,18 @@ contains
       if (.not. finite(sum(ln_P))) then
         status = merge(TOO_FEW_EFOLDS, UNRESOLVED, range(1) < 3)
         return
+      end if
+      q = fit_quintic(grid, ln_P, ln_P)
+      if (abs(tilt) * largest_residual(q, grid, ln_P) < stencil / 4) then
+        ! A smooth spectrum that is not steep has one root, and the fit finds it.
+        excess = grid - tilt * ln_P - level
+        if (excess(1) < 0 .and. excess(lanes) > 0 &
+            .and. all(excess(2:) - excess(:lanes - 1) > (grid(2) - grid(1)) / 2)) then
+          found%ln_k = q%centre
+          call polish(q, tilt, level, found)
+          next = found%ln_k
+          exit
+        end if
       end if
       next = level + [minval(tilt * ln_P), maxval(tilt * ln_P)]
       pad = 0.2_wp * (next(2) - next(1))

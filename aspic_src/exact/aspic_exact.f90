@@ -129,7 +129,7 @@ contains
     run_up = merge(10, 5, program%search == UNIQUE) - minval([largest_scale, ln_k]) - log(min(1.0_wp, looseness)) / 3
     s%asked = request(root, tolerance, run_up, ln_k)
     s%known%tolerance = tolerance
-    s%known%by_modes = size(ln_k) > 0 .or. looseness < 0.1_wp
+    s%known%gives_spectra = size(ln_k) > 0
     ! Among features, a small error in the e-folds moves the spectrum along a steep slope.
     s%limits = accuracy(merge(0.004_wp, 0.04_wp, size(ln_k) > 0) * looseness**0.6_wp, &
                         merge(2e-3_wp, 5e-3_wp, size(ln_k) > 0) * looseness, 0.5_wp * min(1.0_wp, looseness**0.2_wp))

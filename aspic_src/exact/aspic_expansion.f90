@@ -14,28 +14,35 @@ module aspic_expansion
   use aspic_trajectory, only: trajectory
   implicit none (type, external)
   private
-  public :: expansion, expand, departure, is_adiabatic, largest_scale
+  public :: expansion, node_table, expand, departure, is_adiabatic, largest_scale
 
   !> ln(k / k*) of the observed scales, 1e-4 and 1/Mpc.
   real(wp), parameter :: largest_scale = log(1e-4_wp / 0.05_wp), smallest_scale = log(1 / 0.05_wp)
   !> A broad feature reaches modes that cross this many e-folds after it, or before it.
   real(wp), parameter :: before = 2, after = 3.7_wp
+  integer, parameter :: group = 8  ! of nodes that are tabulated side by side
 
   type :: expansion
     integer :: first = -1, last = -1  !< the nodes that were fitted
     type(quintic) :: ln_P
     real(wp) :: residual
-    real(wp), allocatable :: values(:, :)
   end type expansion
+
+  !> ln k, ln P_zeta and ln P_h at the nodes of one trajectory, which all its pivots share.
+  type :: node_table
+    integer :: filled = 2  !< the last node that has been tabulated; the first step is not needed
+    real(wp), allocatable :: values(:, :)
+  end type node_table
 
 contains
 
   !> Fit the spectra around the pivot `ln_k`, for H = 1 at the start. The nodes of the last call are not fitted again.
-  pure subroutine expand(e, t, ln_k)
+  pure subroutine expand(e, table, t, ln_k)
     type(expansion), intent(inout) :: e
+    type(node_table), intent(inout) :: table
     type(trajectory), intent(in) :: t
     real(wp), intent(in) :: ln_k
-    integer :: first, last, n
+    integer :: first, last
 
     first = 3  ! the first step takes the field onto its attractor
     do while (first < 3 * t%steps - 3 .and. scale_at(t, first + 1) <= ln_k + largest_scale - before)
@@ -49,15 +56,19 @@ contains
     e%first = first
     e%last = last
     e%residual = infinity
-    n = last - first + 1
-    if (n < 9 .or. last >= 3 * t%steps - 1) return
-    if (allocated(e%values)) then
-      if (size(e%values, 1) < n + 3) deallocate (e%values)
+    if (last - first < 8 .or. last >= 3 * t%steps - 1) return
+    if (allocated(table%values) .and. table%filled == 2) then
+      if (size(table%values, 1) < 3 * t%steps + group) deallocate (table%values)
     end if
-    if (.not. allocated(e%values)) allocate (e%values(n + 32, 3))
-    call tabulate(t, first, last, e%values)
-    e%ln_P = fit_quintic(e%values(:n, 1), e%values(:n, 2), e%values(:n, 3))
-    e%residual = largest_residual(e%ln_P, e%values(:n, 1), e%values(:n, 2))
+    if (.not. allocated(table%values)) allocate (table%values(6 * t%steps + group, 3))
+    do while (table%filled < last)
+      call tabulate(t, table%filled + 1, table%values(table%filled + 1:table%filled + group, :))
+      table%filled = table%filled + group
+    end do
+    associate (it => table%values(first:last, :))
+      e%ln_P = fit_quintic(it(:, 1), it(:, 2), it(:, 3))
+      e%residual = largest_residual(e%ln_P, it(:, 1), it(:, 2))
+    end associate
   end subroutine expand
 
   pure real(wp) function scale_at(t, j)
@@ -66,67 +77,71 @@ contains
     scale_at = t%nodes(j)%N + t%nodes(j)%ln_H
   end function scale_at
 
-  !> ln k, ln P_zeta and ln P_h at the nodes, four at a time so that the logarithms are vectors.
-  pure subroutine tabulate(t, first, last, values)
+  !> ln k, ln P_zeta and ln P_h at a `group` of nodes, from `first` on.
+  pure subroutine tabulate(t, first, values)
     type(trajectory), intent(in) :: t
-    integer, intent(in) :: first, last
-    real(wp), intent(inout) :: values(:, :)
-    real(wp), dimension(4) :: N, ln_H, ln_eps1, eps1, eps2, rate, early, late, rise, fall, q, sigma, drift, ln_sigma
-    real(wp) :: both(8)
-    integer :: start, i, j
+    integer, intent(in) :: first
+    real(wp), intent(out) :: values(:, :)
+    real(wp), dimension(0:group + 1) :: N, eps2
+    real(wp), dimension(group) :: ln_H, ln_eps1, eps1, early, late, rate, q, sigma, drift, ln_sigma
+    integer :: i
 
-    do start = 0, last - first, 4
-      do i = 1, 4
-        j = min(first + start + i - 1, last)
-        N(i) = t%nodes(j)%N
-        ln_H(i) = t%nodes(j)%ln_H
-        ln_eps1(i) = t%nodes(j)%ln_eps1
-        eps1(i) = t%nodes(j)%eps1
-        eps2(i) = t%nodes(j)%eps2
-        early(i) = N(i) - t%nodes(j - 1)%N
-        late(i) = t%nodes(j + 1)%N - N(i)
-        fall(i) = eps2(i) - t%nodes(j - 1)%eps2
-        rise(i) = t%nodes(j + 1)%eps2 - eps2(i)
-      end do
-      rate = (rise * early**2 + fall * late**2) / (early * late * (early + late))
+    do i = 0, group + 1
+      associate (it => t%nodes(min(first + i - 1, 3 * t%steps)))
+        N(i) = it%N
+        eps2(i) = it%eps2
+      end associate
+    end do
+    do i = 1, group
+      associate (it => t%nodes(min(first + i - 1, 3 * t%steps)))
+        ln_H(i) = it%ln_H
+        ln_eps1(i) = it%ln_eps1
+        eps1(i) = it%eps1
+      end associate
+    end do
+    early = N(1:group) - N(:group - 1)
+    late = N(2:) - N(1:group)
+    associate (e2 => eps2(1:group))
+      rate = ((eps2(2:) - e2) * early**2 + (e2 - eps2(:group - 1)) * late**2) / (early * late * (early + late))
+      ! Past the last node this is 0/0, and a NaN would slow the logarithms.
+      rate = merge(rate, 0.0_wp, late > 0)
+      eps1 = merge(eps1, 0.0_wp, late > 0)
       ! sigma = -eta a H, and its derivative.
       q = 1 / (1 - eps1)
-      sigma = q + q**3 * eps1 * (eps2 + eps2**2 + rate)
-      sigma = merge(sigma, q, abs(sigma - q) < 0.3_wp)
-      drift = q**2 * eps1 * (eps2 + eps2**2 + rate)
+      drift = q**2 * eps1 * (e2 + e2**2 + rate)
+      sigma = merge(q + q * drift, q, abs(q * drift) < 0.3_wp)
       ln_sigma = logarithms(sigma)
-      both = hankel([sigma * (1 + eps2 / 2) - 1, sigma - 1], &
-                    [sigma * (drift * (1 + eps2 / 2) + sigma * rate / 2), sigma * drift])
-      values(start + 1:start + 4, 1) = N + ln_H - ln_sigma
-      values(start + 1:start + 4, 2) = 2 * (ln_H - ln_sigma) - ln_eps1 - log(8 * pi**2) + both(:4)
-      values(start + 1:start + 4, 3) = 2 * (ln_H - ln_sigma) + log(2 / pi**2) + both(5:)
-    end do
+      values(:, 1) = N(1:group) + ln_H - ln_sigma
+      values(:, 2) = 2 * (ln_H - ln_sigma) - ln_eps1 - log(8 * pi**2) &
+                     + hankel(sigma * (1 + e2 / 2) - 1, sigma * (drift * (1 + e2 / 2) + sigma * rate / 2))
+      values(:, 3) = 2 * (ln_H - ln_sigma) + log(2 / pi**2) + hankel(sigma - 1, sigma * drift)
+    end associate
   end subroutine tabulate
 
   !> Without the directive so short a loop is unrolled, and then not vectorised.
   pure function logarithms(x) result(y)
-    real(wp), intent(in) :: x(4)
-    real(wp) :: y(4)
+    real(wp), intent(in) :: x(group)
+    real(wp) :: y(group)
     integer :: i
     !$omp simd
-    do i = 1, 4
+    do i = 1, group
       y(i) = log(x(i))
     end do
   end function logarithms
 
   !> The last two terms of the formula above. ln Gamma and psi are Stirling's series, three steps up.
   pure function hankel(slope, bend) result(terms)
-    real(wp), intent(in) :: slope(8), bend(8)
-    real(wp), dimension(8) :: terms, nu, z, ln_z, rising, ln_rising, y, psi
+    real(wp), intent(in) :: slope(group), bend(group)
+    real(wp), dimension(group) :: terms, nu, z, ln_z, rising, y, psi
 
     nu = 1.5_wp + max(slope, -1.0_wp)
     z = nu + 3
-    ln_z = [logarithms(z(:4)), logarithms(z(5:))]
+    ln_z = logarithms(z)
     rising = nu * (nu + 1) * (nu + 2)
-    ln_rising = [logarithms(rising(:4)), logarithms(rising(5:))]
     y = 1 / z
     psi = ln_z - y * (0.5_wp + y * (1 / 12.0_wp)) - (3 * nu * (nu + 2) + 2) / rising
-    terms = (z - 0.5_wp) * ln_z - z + y * (1 / 12.0_wp - y**2 * (1 / 360.0_wp - y**2 * (1 / 1260.0_wp))) - ln_rising
+    terms = (z - 0.5_wp) * ln_z - z + y * (1 / 12.0_wp - y**2 * (1 / 360.0_wp - y**2 * (1 / 1260.0_wp))) &
+            - logarithms(rising)
     terms = 2 * (terms + nu * log(2.0_wp)) - bend * ((log(2.0_wp) + psi)**2 - pi**2 / 12)
   end function hankel
 
@@ -180,6 +195,7 @@ contains
     integer :: j
 
     thawing = 0
+    if (.not. t%brakes) return
     highest = -huge(highest)
     do j = last, 3 * t%steps
       highest = max(highest, t%nodes(j)%N + t%nodes(j)%ln_eps1)

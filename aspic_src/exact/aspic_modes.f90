@@ -8,7 +8,7 @@
 !>   perturbation method). The error of this falls as kh grows.
 module aspic_modes
   use aspic_kinds, only: wp, lanes, nan, pi
-  use aspic_trajectory, only: segment, trajectory, segment_of, value_at
+  use aspic_trajectory, only: segment, trajectory, segment_of
   implicit none (type, external)
   private
   public :: mode_solver, begin_modes, ln_power, SCALAR, TENSOR
@@ -18,6 +18,7 @@ module aspic_modes
   end enum
 
   integer, parameter :: order = 4  ! in (kh)**2
+  integer, parameter :: group = 16  ! of intervals that are described side by side
   real(wp), parameter :: series_limit = 0.2_wp  ! of (kh)**2
   !> A mode starts in the vacuum at the first interval with a smaller kh. Only a change of the background within
   !> about a period can excite it, and the integrator has made short steps wherever there is one.
@@ -37,18 +38,27 @@ module aspic_modes
   !> The last index of each array is SCALAR or TENSOR.
   type :: interval
     real(wp) :: length  !< h
-    real(wp) :: ln_z(2)  !< at its end
+    integer :: step
+    logical :: is_described
     real(wp) :: friction(2, 2)  !< h z'/z at its two ends
     real(wp) :: moments(0:3, 2)  !< of h**2 z''/z
     real(wp) :: series(4, 0:order, 2)  !< the transfer matrix of (z zeta, z zeta'/k), less its odd factors of kh
   end type interval
 
+  !> One step of the trajectory, cut into intervals.
+  type :: cut_step
+    type(segment) :: curve
+    real(wp) :: width  !< of each interval, as a share of the step
+    real(wp) :: least_length  !< a lower bound on their h
+    real(wp) :: ln_z(2)  !< at its end
+    integer :: last_interval
+  end type cut_step
+
   type :: mode_solver
     type(interval), allocatable :: intervals(:)
-    integer, allocatable :: last_interval(:)  !< of each step of the trajectory that has been cut
+    type(cut_step), allocatable :: steps(:)
     real(wp), allocatable :: thaw(:)  !< after each step, d ln(zeta)/dN stays below k**2 exp(thaw)
     integer :: steps_cut
-    real(wp) :: ln_z_start(2)
     real(wp) :: longest  !< the largest change of ln(aH) or ln z in an interval
     real(wp) :: ln_frozen
   end type mode_solver
@@ -67,11 +77,11 @@ contains
     ! The error from this oscillates in k, so it is kept far below the tolerance, for the sake of derivatives.
     modes%longest = 0.2_wp * (tolerance / 1e-4_wp)**0.1_wp
     modes%ln_frozen = log(tolerance / 20)
-    modes%ln_z_start = [(t%nodes(0)%ln_eps1 + log(2.0_wp)) / 2, 0.0_wp]
     if (.not. allocated(modes%intervals)) allocate (modes%intervals(256))
-    if (allocated(modes%thaw)) deallocate (modes%thaw, modes%last_interval)
-    allocate (modes%thaw(0:t%steps), modes%last_interval(0:t%steps))
-    modes%last_interval(0) = 0
+    if (allocated(modes%thaw)) deallocate (modes%thaw, modes%steps)
+    allocate (modes%thaw(0:t%steps), modes%steps(0:t%steps))
+    modes%steps(0)%last_interval = 0
+    modes%steps(0)%ln_z = [(t%nodes(0)%ln_eps1 + log(2.0_wp)) / 2, 0.0_wp]
     ! Outside the horizon zeta' = -k**2 zeta (integral of z**2) / z**2, which grows if eps1 falls faster than 1/a.
     modes%thaw = -huge(highest)
     highest = -huge(highest)
@@ -96,7 +106,7 @@ contains
     integer, intent(in) :: kind
     real(wp), intent(in) :: ln_k(lanes)
     real(wp), intent(out) :: ln_P(lanes)
-    real(wp) :: k(lanes), wave(lanes, 4)
+    real(wp) :: k(lanes), wave(lanes, 4), ln_z
     integer :: first, last, j
 
     last = 1
@@ -106,9 +116,17 @@ contains
     do while (modes%steps_cut < last)
       call cut_next_step(modes, t)
     end do
-    last = modes%last_interval(last)
     k = exp(ln_k)
     first = 1
+    do while (first < last .and. k(1) * modes%steps(first)%least_length > adiabatic_limit)
+      first = first + 1
+    end do
+    ln_z = modes%steps(last)%ln_z(kind)
+    first = modes%steps(first - 1)%last_interval + 1
+    last = modes%steps(last)%last_interval
+    do j = first, last
+      if (.not. modes%intervals(j)%is_described) call describe(modes, j)
+    end do
     do while (first < last .and. k(1) * modes%intervals(first)%length > adiabatic_limit)
       first = first + 1
     end do
@@ -116,110 +134,191 @@ contains
     do j = first, last
       call cross(modes%intervals(j), kind, k, wave)
     end do
-    ln_P = log(wave(:, 1)**2 + wave(:, 2)**2) + 2 * (ln_k - modes%intervals(last)%ln_z(kind)) &
-           + log(merge(1, 8, kind == SCALAR) / (4 * pi**2))
+    ln_P = log(wave(:, 1)**2 + wave(:, 2)**2) + 2 * (ln_k - ln_z) + log(merge(1, 8, kind == SCALAR) / (4 * pi**2))
   end subroutine ln_power
 
+  !> Cut one more step of the trajectory into intervals. They are described only when a mode needs them.
   pure subroutine cut_next_step(modes, t)
     type(mode_solver), intent(inout) :: modes
     type(trajectory), intent(in) :: t
     type(interval), allocatable :: longer(:)
-    type(segment) :: s
-    real(wp) :: share, ln_z(2)
     integer :: step, done, pieces, j
 
     step = modes%steps_cut + 1
-    done = modes%last_interval(step - 1)
-    s = segment_of(t, step)
-    share = merge(t%share, 1.0_wp, step == t%steps)
-    associate (from => t%nodes(3 * step - 3), to => t%nodes(3 * step))
-      pieces = max(1, ceiling((to%N - from%N + abs(to%ln_eps1 - from%ln_eps1) / 2) / modes%longest))
+    done = modes%steps(step - 1)%last_interval
+    associate (it => modes%steps(step), nodes => t%nodes(3 * step - 3:3 * step))
+      pieces = max(1, ceiling((nodes(4)%N - nodes(1)%N + abs(nodes(4)%ln_eps1 - nodes(1)%ln_eps1) / 2) / modes%longest))
+      it%curve = segment_of(t, step)
+      it%width = merge(t%share, 1.0_wp, step == t%steps) / pieces
+      it%last_interval = done + pieces
+      it%least_length = minval(nodes%pace) * t%width(step) * it%width * exp(-nodes(4)%N - nodes(4)%ln_H) / 2
+      it%ln_z = modes%steps(step - 1)%ln_z + growth_of_z(it%curve, pieces * it%width)
     end associate
     if (done + pieces > size(modes%intervals)) then
       allocate (longer(2 * (done + pieces)))
       longer(:done) = modes%intervals(:done)
       call move_alloc(longer, modes%intervals)
     end if
-    ln_z = modes%ln_z_start
-    if (done > 0) ln_z = modes%intervals(done)%ln_z
-    do j = 1, pieces
-      call describe(s, (j - 1) * share / pieces, share / pieces, ln_z, modes%intervals(done + j))
+    do j = done + 1, done + pieces
+      modes%intervals(j)%step = step
+      modes%intervals(j)%is_described = .false.
     end do
     modes%steps_cut = step
-    modes%last_interval(step) = done + pieces
   end subroutine cut_next_step
 
-  !> The interval that covers the share `width` of a segment, from the share `from`. `ln_z` moves to its end.
-  pure subroutine describe(s, from, width, ln_z, it)
+  !> The change of ln z, for scalars and for tensors, in the share `x` of a segment.
+  pure function growth_of_z(s, x) result(growth)
     type(segment), intent(in) :: s
-    real(wp), intent(in) :: from, width
-    real(wp), intent(inout) :: ln_z(2)
-    type(interval), intent(out) :: it
-    real(wp) :: values(3, 5), rates(3, 5), powers(16), clock(5), x(5), friction(5), rise(5), weights(5, 5)
-    real(wp), dimension(4, 5) :: inertia, lightness, field, flux
-    real(wp) :: growth(4)
-    integer :: j, n, kind
+    real(wp), intent(in) :: x
+    real(wp) :: growth(2), change(3)
+    change = x * (s%terms(:, 1) + x * (s%terms(:, 2) + x * (s%terms(:, 3) + x * s%terms(:, 4))))
+    growth = change(1) + [change(3) / 2, 0.0_wp]
+  end function growth_of_z
 
-    do j = 1, 5
-      call value_at(s, from + width * places(j), values(:, j), rates(:, j))
+  !> Describe the intervals from `first` on, as many as fill a vector.
+  pure subroutine describe(modes, first)
+    type(mode_solver), intent(inout) :: modes
+    integer, intent(in) :: first
+    real(wp), dimension(group, 5) :: efolds, ln_H, ln_eps1, pace, eps2_pace, clock, x, inertia
+    real(wp) :: terms(group, 0:4, 3), from(group), width(group), length(group), weights(group, 5, 5)
+    real(wp) :: friction(group, 2, 2), moments(group, 0:3, 2), series(group, 4, 0:order, 2)
+    integer :: count, i, j, place, kind
+
+    count = min(group, modes%steps(modes%steps_cut)%last_interval - first + 1)
+    do i = 1, group
+      place = first + min(i, count) - 1
+      j = modes%intervals(place)%step
+      do kind = 1, 3
+        terms(i, :, kind) = modes%steps(j)%curve%terms(kind, :)
+      end do
+      width(i) = modes%steps(j)%width
+      from(i) = (place - 1 - modes%steps(j - 1)%last_interval) * width(i)
     end do
-    powers(1:5) = -values(1, :) - values(2, :)
-    powers(6:10) = 2 * (values(1, :) - values(1, 1))
-    powers(11:15) = powers(6:10) + (values(3, :) - values(3, 1))
-    powers(16) = 0
-    ln_z = ln_z + [powers(15), powers(10)] / 2
-    it%ln_z = ln_z
-    powers = exp(powers)
-    clock = powers(1:5) * rates(1, :)
-    it%length = dot_product(cumulative(5, :), clock)
-    clock = clock / it%length  ! the rate of conformal time, in units of the interval
-    it%length = it%length * width
     do j = 1, 5
-      weights(:, j) = cumulative(:, j) * clock(j)
+      call quartic(terms(:, :, 1), from + width * places(j), efolds(:, j), pace(:, j))
+      call quartic(terms(:, :, 2), from + width * places(j), ln_H(:, j), x(:, j))
+      call quartic(terms(:, :, 3), from + width * places(j), ln_eps1(:, j), eps2_pace(:, j))
+      pace(:, j) = pace(:, j) * width
+      eps2_pace(:, j) = eps2_pace(:, j) * width
     end do
-    x = 2 * sum(weights, dim=2) - 1
-    ! z''/z = (z'/z)' + (z'/z)**2. Integration by parts leaves no derivative of eps2, so a kink does no harm.
+    clock = -efolds - ln_H
+    call exponentiate(clock)
+    clock = clock * pace
+    length = 0
+    do j = 1, 5
+      length = length + cumulative(5, j) * clock(:, j)
+    end do
+    x = -1
+    do j = 1, 5
+      clock(:, j) = clock(:, j) * (1 / length)  ! the rate of conformal time, in units of the interval
+      do i = 2, 5
+        weights(:, i, j) = cumulative(i, j) * clock(:, j)
+        x(:, i) = x(:, i) + 2 * weights(:, i, j)
+      end do
+    end do
     do kind = SCALAR, TENSOR
-      rise = width * (rates(1, :) + merge(0.5_wp, 0.0_wp, kind == SCALAR) * rates(3, :))
-      friction = rise / clock
-      rise = rise * cumulative(5, :)
-      it%friction(:, kind) = [friction(1), friction(5)]
-      it%moments(0, kind) = friction(5) - friction(1) + sum(rise * friction)
-      it%moments(1, kind) = 3 * (friction(5) + friction(1) + sum(rise * (friction * x - 2)))
-      it%moments(2, kind) = 5 * (friction(5) - friction(1) + sum(rise * (friction * (1.5_wp * x**2 - 0.5_wp) - 6 * x)))
-      it%moments(3, kind) = 7 * (friction(5) + friction(1) &
-                                 + sum(rise * (friction * x * (2.5_wp * x**2 - 1.5_wp) - 15 * x**2 + 3)))
+      do j = 1, 5
+        inertia(:, j) = 2 * (efolds(:, j) - efolds(:, 1))
+        if (kind == SCALAR) inertia(:, j) = inertia(:, j) + (ln_eps1(:, j) - ln_eps1(:, 1))
+      end do
+      call exponentiate(inertia)
+      call find_series(inertia, weights, series(:, :, :, kind))
+      call find_moments(pace + merge(0.5_wp, 0.0_wp, kind == SCALAR) * eps2_pace, clock, x, friction(:, :, kind), &
+                        moments(:, :, kind))
     end do
-    ! Four solutions side by side: for each kind, one from zeta = 1, and one from a flux z**2 zeta' = 1.
+    do i = 1, count
+      associate (it => modes%intervals(first + i - 1))
+        it%is_described = .true.
+        it%length = length(i)
+        it%friction = friction(i, :, :)
+        it%moments = moments(i, :, :)
+        it%series = series(i, :, :, :)
+      end associate
+    end do
+  end subroutine describe
+
+  !> As one loop, which is long enough to be vectorised.
+  pure subroutine exponentiate(x)
+    real(wp), intent(inout) :: x(group * 5)
+    x = exp(x)
+  end subroutine exponentiate
+
+  pure subroutine quartic(c, x, value, rate)
+    real(wp), intent(in) :: c(group, 0:4), x(group)
+    real(wp), intent(out) :: value(group), rate(group)
+    value = c(:, 0) + x * (c(:, 1) + x * (c(:, 2) + x * (c(:, 3) + x * c(:, 4))))
+    rate = c(:, 1) + x * (2 * c(:, 2) + x * (3 * c(:, 3) + x * 4 * c(:, 4)))
+  end subroutine quartic
+
+  !> z''/z = (z'/z)' + (z'/z)**2. Integration by parts leaves no derivative of eps2, so a kink does no harm.
+  !> `rise` is the rate of ln z at the five points, and `x` their conformal time, from -1 to 1.
+  pure subroutine find_moments(rise, clock, x, at_ends, moments)
+    real(wp), dimension(group, 5), intent(in) :: rise, clock, x
+    real(wp), intent(out) :: at_ends(group, 2), moments(group, 0:3)
+    real(wp) :: friction(group, 5), share(group)
+    integer :: j
+
+    friction = rise / clock
+    at_ends = friction(:, [1, 5])
+    moments(:, 0) = friction(:, 5) - friction(:, 1)
+    moments(:, 1) = friction(:, 5) + friction(:, 1)
+    moments(:, 2:3) = moments(:, 0:1)
     do j = 1, 5
-      inertia(:, j) = [powers(10 + j), powers(10 + j), powers(5 + j), powers(5 + j)]
-      flux(:, j) = [0, 1, 0, 1]
+      share = rise(:, j) * cumulative(5, j)
+      associate (f => friction(:, j), y => x(:, j))
+        moments(:, 0) = moments(:, 0) + share * f
+        moments(:, 1) = moments(:, 1) + share * (f * y - 2)
+        moments(:, 2) = moments(:, 2) + share * (f * (1.5_wp * y**2 - 0.5_wp) - 6 * y)
+        moments(:, 3) = moments(:, 3) + share * (f * y * (2.5_wp * y**2 - 1.5_wp) - 15 * y**2 + 3)
+      end associate
     end do
+    do j = 1, 3
+      moments(:, j) = (2 * j + 1) * moments(:, j)
+    end do
+  end subroutine find_moments
+
+  !> Iterate two solutions in powers of k**2: one from zeta = 1, and one from a flux z**2 zeta' = 1. `inertia` is z**2.
+  pure subroutine find_series(inertia, weights, series)
+    real(wp), intent(in) :: inertia(group, 5), weights(group, 5, 5)
+    real(wp), intent(out) :: series(group, 4, 0:order)
+    real(wp), dimension(group, 5) :: lightness, field_a, flux_a, field_b, flux_b
+    real(wp) :: growth(group), shrinkage(group)
+    integer :: n
+
     lightness = 1 / inertia
     growth = sqrt(inertia(:, 5))
+    shrinkage = growth * lightness(:, 5)
+    field_a = 1
+    flux_b = 1
     do n = 0, order
-      field = integral(flux * lightness)
-      if (n == 0) field([1, 3], :) = 1
-      it%series(1, n, :) = field([1, 3], 5) * growth([1, 3])
-      it%series(2, n, :) = field([2, 4], 5) * growth([1, 3])
-      it%series(4, n, :) = flux([2, 4], 5) / growth([1, 3])
-      flux = -integral(field * inertia)
-      it%series(3, n, :) = flux([1, 3], 5) / growth([1, 3])
+      if (n > 0) call integrate(1.0_wp, flux_a, lightness, field_a)
+      call integrate(1.0_wp, flux_b, lightness, field_b)
+      series(:, 1, n) = field_a(:, 5) * growth
+      series(:, 2, n) = field_b(:, 5) * growth
+      series(:, 4, n) = flux_b(:, 5) * shrinkage
+      call integrate(-1.0_wp, field_a, inertia, flux_a)
+      if (n < order) call integrate(-1.0_wp, field_b, inertia, flux_b)
+      series(:, 3, n) = flux_a(:, 5) * shrinkage
     end do
 
   contains
 
-    pure function integral(f) result(total)
-      real(wp), intent(in) :: f(4, 5)
-      real(wp) :: total(4, 5)
+    !> The integrals of `factor` f g from the start of each interval to its five points.
+    pure subroutine integrate(factor, f, g, total)
+      real(wp), intent(in) :: factor, f(group, 5), g(group, 5)
+      real(wp), intent(out) :: total(group, 5)
+      real(wp) :: h(group, 5)
       integer :: i
-      do i = 1, 5
-        total(:, i) = weights(i, 1) * f(:, 1) + weights(i, 2) * f(:, 2) + weights(i, 3) * f(:, 3) &
-                      + weights(i, 4) * f(:, 4) + weights(i, 5) * f(:, 5)
-      end do
-    end function integral
 
-  end subroutine describe
+      h = factor * f * g
+      total(:, 1) = 0
+      do i = 2, 5
+        total(:, i) = weights(:, i, 1) * h(:, 1) + weights(:, i, 2) * h(:, 2) + weights(:, i, 3) * h(:, 3) &
+                      + weights(:, i, 4) * h(:, 4) + weights(:, i, 5) * h(:, 5)
+      end do
+    end subroutine integrate
+
+  end subroutine find_series
 
   !> The adiabatic vacuum at the start of an interval: the real and imaginary parts of z zeta, then of z zeta'/k,
   !> all times sqrt(2k).
@@ -241,6 +340,7 @@ contains
     end associate
   end function vacuum
 
+  !> Carry the modes across one interval. As `k` rises, the first lanes take the series and the others the waves.
   pure subroutine cross(it, kind, k, wave)
     type(interval), intent(in) :: it
     integer, intent(in) :: kind
@@ -250,15 +350,14 @@ contains
     integer :: i, j
 
     phase = k * it%length
-    limit = series_limit
-    if (it%moments(0, kind) > limit - 0.1_wp) limit = it%moments(0, kind) + 0.1_wp
+    limit = max(series_limit, it%moments(0, kind) + 0.1_wp)
     ! Close neighbours all go one way, so that differences between them have no jump.
     if (phase(lanes)**2 < limit .or. phase(1)**2 < limit .and. k(lanes) < 1.05_wp * k(1)) then
       call by_series(it%series(:, :, kind), phase, matrix)
     else
-      call by_waves(it%moments(:, kind), it%friction(:, kind), max(phase, sqrt(limit)), matrix)
+      call by_waves(it%moments(:, kind), it%friction(:, kind), phase, limit, count(phase(8::8)**2 < limit), matrix)
       if (phase(1)**2 < limit) then
-        call by_series(it%series(:, :, kind), min(phase, sqrt(limit)), other)
+        call by_series(it%series(:, :, kind), phase, other)
         do j = 1, 4
           matrix(:, j) = merge(other(:, j), matrix(:, j), phase**2 < limit)
         end do
@@ -276,32 +375,39 @@ contains
   pure subroutine by_series(c, phase, matrix)
     real(wp), intent(in) :: c(4, 0:order), phase(lanes)
     real(wp), intent(out) :: matrix(lanes, 4)
-    real(wp) :: x(lanes)
-    integer :: j
+    real(wp) :: x
+    integer :: i
 
-    x = phase**2
-    do j = 1, 4
-      matrix(:, j) = c(j, 0) + x * (c(j, 1) + x * (c(j, 2) + x * (c(j, 3) + x * c(j, 4))))
+    !$omp simd private(x)
+    do i = 1, lanes
+      x = phase(i)**2
+      matrix(i, 1) = c(1, 0) + x * (c(1, 1) + x * (c(1, 2) + x * (c(1, 3) + x * c(1, 4))))
+      matrix(i, 2) = (c(2, 0) + x * (c(2, 1) + x * (c(2, 2) + x * (c(2, 3) + x * c(2, 4))))) * phase(i)
+      matrix(i, 3) = (c(3, 0) + x * (c(3, 1) + x * (c(3, 2) + x * (c(3, 3) + x * c(3, 4))))) * phase(i)
+      matrix(i, 4) = c(4, 0) + x * (c(4, 1) + x * (c(4, 2) + x * (c(4, 3) + x * c(4, 4))))
     end do
-    matrix(:, 2) = matrix(:, 2) * phase
-    matrix(:, 3) = matrix(:, 3) * phase
   end subroutine by_series
 
-  pure subroutine by_waves(V, friction, phase, matrix)
-    real(wp), intent(in) :: V(0:3), friction(2), phase(lanes)
+  !> The transfer matrices of the lanes after the `skipped` eights, where kh is `phases` and at least sqrt(limit).
+  pure subroutine by_waves(V, friction, phases, limit, skipped, matrix)
+    real(wp), intent(in) :: V(0:3), friction(2), phases(lanes), limit
+    integer, intent(in) :: skipped
     real(wp), intent(out) :: matrix(lanes, 4)
     real(wp) :: squared, omega, short, inverse, sine, cosine, j0, j1, j2, j3, even, odd, a, b, c, d, second
+    real(wp) :: phase, least
     integer :: i
 
     second = V(1)**2 / 24
-    do i = 1, lanes
-      squared = phase(i)**2 - V(0)
+    least = sqrt(limit)
+    do i = 8 * skipped + 1, lanes
+      phase = merge(phases(i), least, phases(i) > least)
+      squared = phase**2 - V(0)
       omega = sqrt(squared)
-      short = 1 / (omega * phase(i))
-      inverse = (short * phase(i))**2
+      short = 1 / (omega * phase)
+      inverse = (short * phase)**2
       call sine_and_cosine(omega, sine, cosine)
       ! The spherical Bessel functions of omega, each over its power of omega.
-      j0 = sine * short * phase(i)
+      j0 = sine * short * phase
       j1 = (j0 - cosine) * inverse
       j2 = (3 * j1 - j0) * inverse
       j3 = (5 * j2 - j1) * inverse
@@ -313,7 +419,7 @@ contains
       a = even - odd + b * friction(1)
       d = even + odd
       matrix(i, 1) = a
-      matrix(i, 2) = b * phase(i)
+      matrix(i, 2) = b * phase
       matrix(i, 3) = (c + d * friction(1) - a * friction(2)) * (short * omega)
       matrix(i, 4) = d - b * friction(2)
     end do

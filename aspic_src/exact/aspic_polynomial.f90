@@ -3,7 +3,7 @@ module aspic_polynomial
   use aspic_kinds, only: wp
   implicit none (type, external)
   private
-  public :: quintic, fit_quintic, taylor, largest_residual
+  public :: quintic, fit_quintic, scalar_at, taylor, largest_residual
 
   !> Polynomials in (ln k - centre) / radius. The first index is SCALAR or TENSOR.
   type :: quintic
@@ -48,6 +48,21 @@ contains
     q%terms = rows(6:7, :)
     q%terms(:, 0) = q%terms(:, 0) + middle
   end function fit_quintic
+
+  !> ln P_zeta at `ln_k`, and its derivative.
+  pure subroutine scalar_at(q, ln_k, ln_P, slope)
+    type(quintic), intent(in) :: q
+    real(wp), intent(in) :: ln_k
+    real(wp), intent(out) :: ln_P, slope
+    real(wp) :: x, per_radius
+
+    per_radius = 1 / q%radius
+    x = (ln_k - q%centre) * per_radius
+    associate (c => q%terms(1, :))  ! numbered from 1 here
+      ln_P = c(1) + x * (c(2) + x * (c(3) + x * (c(4) + x * (c(5) + x * c(6)))))
+      slope = (c(2) + x * (2 * c(3) + x * (3 * c(4) + x * (4 * c(5) + x * 5 * c(6))))) * per_radius
+    end associate
+  end subroutine scalar_at
 
   !> The Taylor coefficients about `ln_k`.
   pure function taylor(q, ln_k) result(c)

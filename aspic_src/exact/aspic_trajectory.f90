@@ -25,6 +25,7 @@ module aspic_trajectory
     real(wp) :: share  !< the part of the last step that comes before the end
     real(wp) :: ln_frame  !< ln Omega**4 at the end
     real(wp) :: wiggle  !< how far eps2 moves to and fro, before the last few e-folds
+    logical :: brakes  !< whether eps1 anywhere falls faster than 1/a
   end type trajectory
 
   !> One step: N, ln H and ln eps1 as quartics in the share of it that has passed.
@@ -43,7 +44,7 @@ contains
     type(trajectory), intent(inout) :: t
     type(node), allocatable :: nodes(:)
 
-    if (.not. allocated(t%u)) allocate (t%nodes(0:3 * 128), t%u(128), t%width(128))
+    if (.not. allocated(t%u)) allocate (t%nodes(0:3 * 64), t%u(64), t%width(64))
     if (t%steps < size(t%u)) return
     allocate (nodes(0:6 * t%steps))
     nodes(:3 * t%steps) = t%nodes
@@ -172,6 +173,9 @@ contains
       fall = fall + max(0.0_wp, t%nodes(j - 1)%eps2 - t%nodes(j)%eps2)
     end do
     t%wiggle = min(rise, fall)
+    associate (later => t%nodes(1:3 * t%steps), earlier => t%nodes(:3 * t%steps - 1))
+      t%brakes = any(later%N + later%ln_eps1 < earlier%N + earlier%ln_eps1)
+    end associate
   end subroutine finish
 
 end module aspic_trajectory
