@@ -143,7 +143,12 @@ def _quantiles(prior: Prior, points: int) -> np.ndarray:
     return np.linspace(below, 1 - above, points) if points > 1 else np.array([0.5])
 
 
-_OF_FEATURES = (pyaspic.Status.TRAPPED, pyaspic.Status.INTERRUPTED, pyaspic.Status.SEVERAL_PIVOTS)
+_OF_FEATURES = (
+    pyaspic.Status.TRAPPED,
+    pyaspic.Status.INTERRUPTED,
+    pyaspic.Status.SEVERAL_PIVOTS,
+    pyaspic.Status.JUMP,
+)
 
 Columns = dict[str, np.ndarray]
 

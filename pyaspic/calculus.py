@@ -66,7 +66,7 @@ def logarithm(node: Node) -> Node:
 
 
 def sign(top: Node) -> Node:
-    """An expression with the sign of `top`, without its powers and exponentials, which cost and may underflow."""
+    """An expression with the sign of `top`, free of powers and exponentials, which may underflow."""
     found: dict[Node, Node] = {}
     for node in ordered([top], lambda node: node.op in ("mul", "exp", "pow")):
         a, b = node.args[0], node.args[-1]

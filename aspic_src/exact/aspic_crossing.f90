@@ -136,7 +136,7 @@ contains
     call polish(q, tilt, level, found)
   end subroutine normalise
 
-  !> The root near `found`, and the spectra around it, from the mode equations on the widest stencil that a quintic fits.
+  !> The root near `found`, and the spectra around it, from the mode equations on the widest stencil that fits.
   pure subroutine fit_modes(known, t, tilt, level, widest, with_tensors, found)
     type(spectra), intent(inout) :: known
     type(trajectory), intent(in) :: t

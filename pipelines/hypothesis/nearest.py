@@ -4,8 +4,9 @@ import numpy as np
 
 from emulator.channels import PIVOT
 
-# The fit has a Gaussian weight in ln k, of this centre in 1/Mpc and this width.
-CENTRE, WIDTH = 0.06, 0.8
+# The fit has a Gaussian weight in ln k, of this centre in 1/Mpc and this width. It is cut off at the
+# damping scale, beyond which a strong feature would drive the fit although the CMB does not see it.
+CENTRE, WIDTH, DAMPING = 0.06, 0.8, 0.2
 
 
 class PowerLawFit:
@@ -13,7 +14,7 @@ class PowerLawFit:
 
     def __init__(self, k: np.ndarray) -> None:
         x = np.log(k / PIVOT)
-        weight = np.exp(-0.5 * (np.log(k / CENTRE) / WIDTH) ** 2) * np.gradient(x)
+        weight = np.exp(-0.5 * (np.log(k / CENTRE) / WIDTH) ** 2 - (k / DAMPING) ** 4) * np.gradient(x)
         self.weight = weight / weight.sum()
         self.powers = np.array([np.ones(len(k)), x, x**2 / 2])
         self._solution = np.linalg.pinv(self.powers * np.sqrt(self.weight)) * np.sqrt(self.weight)[:, None]

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import pyaspic
+from pipelines.hypothesis import resolve
+from pipelines.hypothesis.spectra import decompose
 from pyaspic import Status
 
 PLATEAU = "(1 - exp(-sqrt(2/3)*phi))^2"
@@ -151,3 +153,12 @@ def test_a_tighter_tolerance_does_not_spoil_the_running(potential):
     for tolerance in 10.0 ** -np.arange(3, 10):
         alpha_s = model.solve(**inputs, tolerance=tolerance).alpha_s
         assert alpha_s == pytest.approx(np.diff(np.log(both.scalar), 2)[0], abs=5e-7)
+
+
+def test_a_step_beyond_the_damping_scale_lends_the_spectrum_no_running():
+    step = resolve(
+        potential=f"{PLATEAU}*(1 + 1e-3*tanh((phi - 5.3)/1e-3))", field="0:inf", priors={"N_star": 55}
+    )
+    values = step.evaluate(np.full((1, step.dimension), 0.5))
+    shape = decompose(step, values, {"n_s": (0.8, 1.2), "alpha_s": (-1, 1)}).shape
+    assert shape["alpha_s"] == pytest.approx(0, abs=0.005) and shape["n_s"] == pytest.approx(0.966, abs=0.002)

@@ -158,12 +158,11 @@ def test_alpha_keeps_a_distance_from_one_that_is_below_rounding():
 def test_the_excursion_has_the_units_that_eps1_implies(name):
     hypothesis = resolve(name, dynamics="slow-roll")
     values = hypothesis.evaluate(np.random.default_rng(2).random((256, hypothesis.dimension)))
-    flow = hypothesis.model.flow(
-        values["x_star"], **{key: values[key] for key in hypothesis.model.all_parameters}
-    )
+    parameters = {key: values[key] for key in hypothesis.model.all_parameters}
+    flow, end = (hypothesis.model.flow(values[name], **parameters) for name in ("x_star", "x_end"))
     with np.errstate(all="ignore"):
         expected = np.abs((values["x_star"] - values["x_end"]) * flow.dV / flow.V) / np.sqrt(2 * flow.eps1)
-    known = np.isfinite(expected) & (expected > 0)
+    known = np.isfinite(expected) & (expected > 0) & ~(end.eps1 > 1.001)  # or it ended before x_end
     if not known.any():
         pytest.skip("no draw of this prior is viable")
     # The slope at x_star has lost digits wherever that lies next to a hilltop.
