@@ -17,6 +17,7 @@ module aspic_branch
     type(machine) :: block  !< one point a lane
     type(machine) :: grid  !< one point in every lane, for scans
     integer :: points  !< the lanes after these repeat the last point
+    logical :: outline = .false.  !< whether the scans serve the exact solver
   end type workspace
 
   !> The edges in time order, in the model's variable.
@@ -138,7 +139,7 @@ contains
     chosen = stretch(nan, nan, 1, .false.)
     do i = 1, w%points
       if (status(i) /= OK) cycle
-      call scan_lane(w, i, s, persist=.false., centres=through)
+      call scan_lane(w, i, s, through)
       slope = merge(1, -1, b%first(i) > b%last(i))
       if (w%block%model%search == UNIQUE) slope = 0
       if (present(through)) then
@@ -172,17 +173,16 @@ contains
     end do
   end subroutine spread_lane
 
-  subroutine scan_lane(w, lane, s, persist, centres)
+  subroutine scan_lane(w, lane, s, centres)
     type(workspace), intent(inout) :: w
     integer, intent(in) :: lane
     type(survey), intent(out) :: s
-    logical, intent(in) :: persist
     real(wp), intent(in), optional :: centres(lanes)
 
     call spread_lane(w, lane)
     associate (a => w%block%r(lane, w%block%model%place(SCAN_FROM)), b => w%block%r(lane, w%block%model%place(LAST)))
-      if (present(centres)) call scan_interval(w%grid, min(a, b), max(a, b), persist, s, centres(lane))
-      if (.not. present(centres)) call scan_interval(w%grid, min(a, b), max(a, b), persist, s)
+      if (present(centres)) call scan_interval(w%grid, min(a, b), max(a, b), w%outline, s, centres(lane))
+      if (.not. present(centres)) call scan_interval(w%grid, min(a, b), max(a, b), w%outline, s)
     end associate
   end subroutine scan_lane
 
@@ -288,7 +288,7 @@ contains
 
     inside = nan
     do i = 1, w%points
-      call scan_lane(w, i, s, persist=.false., centres=centres)
+      call scan_lane(w, i, s, centres)
       found = 0
       do k = 1, s%count
         if (found == size(inside, 2) .or. must_end .and. .not. s%stretches(k)%ends) cycle

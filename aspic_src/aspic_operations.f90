@@ -1,9 +1,10 @@
 !> The arithmetic of a model's program, one block of points at a time.
 module aspic_operations
-  use aspic_kinds, only: wp, lanes, nan, pi
+  use, intrinsic :: iso_fortran_env, only: int64
+  use aspic_kinds, only: wp, lanes, infinity, nan, pi
   implicit none (type, external)
   private
-  public :: apply, OP_ROOT, OP_INTEGRAL
+  public :: apply, OP_SIN, OP_ROOT, OP_INTEGRAL
 
   ! In the order of OPERATIONS in pyaspic/program.py.
   enum, bind(c)
@@ -19,7 +20,7 @@ contains
     integer, intent(in) :: operation
     real(wp), intent(in) :: a(lanes), b(lanes), c(lanes)
     real(wp), intent(out) :: y(lanes)
-    real(wp) :: unused(lanes)
+    real(wp) :: k(lanes)
 
     select case (operation)
     case (OP_ADD)
@@ -33,7 +34,7 @@ contains
     case (OP_NEG)
       y = -a
     case (OP_POW)
-      y = a**b
+      y = power(a, b)
     case (OP_SQRT)
       y = sqrt(a)
     case (OP_EXP)
@@ -80,9 +81,9 @@ contains
     case (OP_WHERE)
       y = merge(b, c, a > 0)
     case (OP_ELLIPK)
-      call elliptic(a, y, unused)
+      call elliptic(a, y)
     case (OP_ELLIPT)
-      call elliptic(a, unused, y)
+      call elliptic(a, k, y)
     case default
       y = nan
     end select
@@ -96,6 +97,20 @@ contains
     y = exp(max(x, -708.0_wp))
     y = merge(y, merge(0.0_wp, x, x < 0), x >= -708)  ! a NaN stays one
   end function exponential
+
+  !> A power that overflows or underflows takes a slow scalar path too. The exponent bits of `a` foretell that.
+  pure function power(a, b) result(y)
+    real(wp), intent(in) :: a(lanes), b(lanes)
+    real(wp) :: y(lanes), bits(lanes), excess(lanes)
+    integer :: i
+
+    do i = 1, lanes
+      bits(i) = b(i) * (int(ishft(transfer(a(i), 0_int64), -52)) - 1022.5_wp)
+    end do
+    excess = merge(abs(bits) - abs(b) / 2 - 1076, 0.0_wp, a >= tiny(a) .and. a <= huge(a))
+    y = merge(1.0_wp, a, excess > 0)**b
+    y = merge(merge(infinity, 0.0_wp, bits > 0), y, excess > 0)
+  end function power
 
   !> Taylor series of tanh(x), exact to rounding for |x| < 0.15.
   elemental real(wp) function small_tanh(x) result(y)
@@ -122,21 +137,31 @@ contains
   !> 1 - E/K = m/2 + m**2 T, which unlike K - E keeps its digits at small m.
   pure subroutine elliptic(m, k, t)
     real(wp), intent(in) :: m(lanes)
-    real(wp), intent(out) :: k(lanes), t(lanes)
-    real(wp) :: a(lanes), b(lanes), c(lanes), mean(lanes)
+    real(wp), intent(out) :: k(lanes)
+    real(wp), intent(out), optional :: t(lanes)
+    real(wp), dimension(lanes) :: a, b, c, mean, gap
     integer :: n
 
     b = sqrt(1 - m)
     a = (1 + b) / 2
     b = sqrt(b)
-    c = 1 / (4 * a)  ! half the gap between the means, over m
-    t = c**2
+    if (present(t)) then
+      c = 1 / (4 * a)  ! half the gap between the means, over m
+      t = c**2
+    end if
+    gap = 1
     do n = 1, 8
-      mean = (a + b) / 2
-      b = sqrt(a * b)
+      ! A lane stays as it is once its means agree, so that it does not depend on the others.
+      mean = merge((a + b) / 2, a, gap > 0)
+      if (present(t)) then
+        c = merge(m * c**2 / (4 * mean), 0.0_wp, gap > 0)
+        t = t + 2**n * c**2
+      end if
+      gap = merge(abs(a - b) - 1e-9_wp * a, 0.0_wp, gap > 0)
+      b = a * b
       a = mean
-      c = m * c**2 / (4 * a)
-      t = t + 2**n * c**2
+      if (count(gap > 0) == 0) exit
+      b = sqrt(b)
     end do
     k = pi / (2 * a)
   end subroutine elliptic

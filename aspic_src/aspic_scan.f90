@@ -52,12 +52,12 @@ module aspic_scan
 contains
 
   !> Every lane of `m` holds the same parameters. The exact solver meets features on its way, and needs only the
-  !> outline. So its scan takes half the samples, and is to `persist` through too much detail: it then looks no
-  !> closer, and forgets the stretches that do not end.
-  subroutine scan_interval(m, low, high, persist, s, centre)
+  !> `outline`. So its scan takes half the samples, and on a typed potential persists through too much detail: it then
+  !> looks no closer, and forgets the stretches that do not end.
+  subroutine scan_interval(m, low, high, outline, s, centre)
     type(machine), intent(inout) :: m
     real(wp), intent(in) :: low, high
-    logical, intent(in) :: persist
+    logical, intent(in) :: outline
     type(survey), intent(out) :: s
     real(wp), intent(in), optional :: centre  !< a point around which a typed potential needs a fine grid
     real(wp) :: unit, widest
@@ -94,7 +94,7 @@ contains
       s%zooms = 0
       s%positive = .false.
       s%begun = .false.
-      s%persists = persist
+      s%persists = outline .and. m%model%search == UNIQUE
       s%abandoned = .false.
       s%reached = high
       s%previous = node(low, 0.0_wp, 0.0_wp, 0.0_wp, 0.0_wp, UNDEFINED)
@@ -130,7 +130,7 @@ contains
     subroutine sweep(u, limit)
       real(wp), intent(in) :: u(nodes), limit
       integer :: j, stride
-      stride = merge(2, 1, persist)
+      stride = merge(2, 1, outline)
       do j = 1, nodes, stride * lanes
         call sample(m, u(j:j + stride * lanes - 1:stride), limit, 0, s)
       end do
@@ -228,7 +228,7 @@ contains
     type(node), intent(in) :: next
     integer, intent(in) :: depth
     type(survey), intent(inout) :: s
-    real(wp) :: width
+    real(wp) :: width, height
     logical :: flat, at_feature, refine
 
     ! A slope that underflows, far along a plateau, says nothing about the direction.
@@ -237,7 +237,12 @@ contains
     at_feature = s%sampled%above + s%sampled%below > 0 &
                  .and. unresolved(width, s%sampled%above, s%sampled%below, next%above, next%below) > 0
     refine = at_feature .and. width > finest * abs(next%u)
-    if (s%begun .and. .not. (flat .or. refine)) refine = may_hide(s%previous, next)
+    if (s%begun .and. .not. (flat .or. refine)) then
+      ! The outline needs no gentle ripple that even the finer grid would alias.
+      height = max(abs(s%previous%y), abs(next%y))
+      refine = .not. (s%persists .and. height < 0.3_wp .and. abs(next%dy) * width > lanes * height)
+      if (refine) refine = may_hide(s%previous, next)
+    end if
     if (refine .and. depth < deepest) then
       s%zooms = s%zooms + 1
       if (s%zooms <= most_zooms) then

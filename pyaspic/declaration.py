@@ -202,7 +202,7 @@ class _Derivation:
         An x_end on the hump itself belongs to the earlier side, where inflation then ends first.
         """
         steep = call("less", 1, substitute(eps1, self.u.name, hump))
-        on_hump = call("less", 1, substitute(eps1, self.u.name, self.origin))
+        on_hump = call("less", 1 + 1e-6, substitute(eps1, self.u.name, self.origin))  # not its edge
         early = call("where", on_hump, 1, (self.origin - hump) * (first - hump))
         cut = self._unity(call("where", steep, call("where", early, first, last), hump), hump)
         return {

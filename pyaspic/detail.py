@@ -38,6 +38,12 @@ def nearness(formulas: Iterable[Node], other_rate: Node, calculus: Calculus) -> 
     return _sum_of_positive(-rate for rate in rates), _sum_of_positive(rates)
 
 
+def frequency(formula: Node, calculus: Calculus) -> Node:
+    """The summed rates of the phases of its periodic functions, to which the solver's steps are tied."""
+    periodic = (node for node in _varying([formula], calculus) if node.op in _PERIODIC)
+    return sum((call("abs", calculus.derivative(node.args[0])) for node in periodic), constant(0))
+
+
 def _varying(formulas: Iterable[Node], calculus: Calculus) -> list[Node]:
     return ordered(formulas, lambda node: calculus.name in node.free)
 

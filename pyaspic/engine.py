@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError
+from .graph import Node, evaluate, ordered
 from .program import OPERATIONS, ROLES, SECTIONS, Program
 
 Array = NDArray[np.float64]
@@ -25,6 +26,7 @@ Task = IntEnum(
 )
 #: Points per call. It bounds the copy of the inputs, and the wait for Ctrl-C.
 _CHUNK = 1 << 16
+_LANES = 32  # as in aspic_src/aspic_kinds.f90
 
 
 def _default_threads() -> int:
@@ -82,10 +84,12 @@ def run(
     inputs: Sequence[Any],
     outputs: int,
     exact: Array | None = None,
+    cost: Node | None = None,
 ) -> tuple[Array, NDArray[np.int32]]:
     """The results, of shape (outputs, *shape), and the statuses, of the shape to which `inputs` broadcast.
 
     With `exact`, the settings of ``solve`` in aspic_src/binding/binding.f90, slow roll is not assumed.
+    `cost` is an expression in the inputs. Points are solved in its order, as a block waits for its slowest.
     """
     arrays: list[Any] = [
         value if type(value) is float else numbers(name, value)
@@ -98,9 +102,15 @@ def run(
         sizes = ", ".join(f"{name} {np.shape(array)}" for name, array in zip(names, arrays, strict=True))
         raise InputError(f"The inputs do not broadcast to one shape: {sizes}.") from None
     count = math.prod(shape)
+    if cost is not None and cost.free and count > _LANES:
+        flat = [np.broadcast_to(array, shape).ravel() for array in arrays]
+        order = np.argsort(-evaluate(ordered([cost]), dict(zip(names, flat, strict=True))), kind="stable")
+        results, status = run(program, task, names, [array[order] for array in flat], outputs, exact)
+        back = np.argsort(order).reshape(shape)
+        return results[:, back], status[back]
     results, status = np.empty((outputs, count)), np.empty(count, dtype=np.int32)
     solve, more = (_library().run, ()) if exact is None else (_library().solve, (exact,))
-    size = _CHUNK if exact is None else max(_CHUNK // (len(exact) * 2), 32 * _threads)
+    size = _CHUNK if exact is None else max(_CHUNK // (len(exact) * 2), _LANES * _threads)
     if 0 < count <= size:
         packed = np.empty((len(arrays), *shape))
         for row, array in enumerate(arrays):

@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import engine, reheating
+from .calculus import Calculus
 from .declaration import Declaration
+from .detail import frequency
 from .engine import Array, Task
 from .errors import InputError, nearest
 from .excursion import excursion
 from .formula import parse
-from .graph import Node, constant
+from .graph import Node, constant, substitute
 from .program import Program
 from .results import COLUMNS, EXACT_ROWS, SPECTRUM_ROW, Flow, Prediction, Solution, Spectrum
 from .scale import Scale
@@ -98,7 +100,7 @@ class Model:
         N_star
             In place of reheating: the e-folds from the pivot to the end of inflation.
         x_end
-            The field at the end of inflation, if the model takes it.
+            The field at the end of inflation, if the model takes it. It ends sooner if eps1 reaches 1 first.
         allow_above_end
             Solve the equation even where ``ln_rho_reh`` is above the density at the end of inflation.
 
@@ -122,7 +124,7 @@ class Model:
         return Prediction(self._rows, *self.run(task, parameters, given | self._end(x_end), len(self._rows)))
 
     def solve(
-        self, /, *, tolerance: float = TOLERANCE, pivot_root: int | None = None, **inputs: Any
+        self, /, *, tolerance: float = TOLERANCE, pivot_root: ArrayLike | None = None, **inputs: Any
     ) -> Solution:
         """Solve the equations of motion exactly, and give the spectra at the pivot.
 
@@ -135,12 +137,19 @@ class Model:
             The error allowed in ln P, from 1e-9 to 1e-3.
         pivot_root
             A strong feature can give the reheating equation several roots, and the status is then
-            ``SEVERAL_PIVOTS``. This chooses one of them, counted from 1 for the earliest.
+            ``SEVERAL_PIVOTS``. This chooses one of them, counted from 1 for the earliest. It broadcasts
+            with the other inputs.
         """
         return self._solve(np.empty(0), tolerance, pivot_root, **inputs)[0]
 
     def spectrum(
-        self, k: ArrayLike, /, *, tolerance: float = TOLERANCE, pivot_root: int | None = None, **inputs: Any
+        self,
+        k: ArrayLike,
+        /,
+        *,
+        tolerance: float = TOLERANCE,
+        pivot_root: ArrayLike | None = None,
+        **inputs: Any,
     ) -> Spectrum:
         """Solve the mode equations, and give P_zeta and P_h at the wavenumbers `k`, in 1/Mpc.
 
@@ -165,20 +174,21 @@ class Model:
         self,
         ln_k: Array,
         tolerance: float,
-        root: int | None,
+        root: ArrayLike | None,
         /,
         x_end: ArrayLike | None = None,
         **inputs: Any,
     ) -> tuple[Solution, Array]:
         if not (isinstance(tolerance, Real) and 1e-9 <= tolerance <= 1e-3):
             raise InputError(f"The tolerance must be a number from 1e-9 to 1e-3, not {tolerance!r:.60}.")
-        if root is not None and not (isinstance(root, Integral) and 1 <= root < 2**31):
-            raise InputError(f"pivot_root counts the roots from 1, so it cannot be {root!r:.60}.")
         task, given = reheating.task_and_inputs(*(inputs.pop(name, None) for name in reheating.INPUTS))
-        settings = np.concatenate([[tolerance, root or 0], ln_k])
-        table, status = self._run(
-            task, inputs, given | self._end(x_end), SPECTRUM_ROW + 2 * len(ln_k), settings
-        )
+        given |= self._end(x_end)
+        if root is not None:
+            roots = given["pivot_root"] = engine.numbers("pivot_root", root)
+            if roots.dtype.kind == "f" or not ((roots >= 1) & (roots < 2**31)).all():
+                raise InputError(f"pivot_root counts the roots from 1, so it cannot be {root!r:.60}.")
+        settings = np.concatenate([[tolerance, 0 if root is None else -1], ln_k])
+        table, status = self._run(task, inputs, given, SPECTRUM_ROW + 2 * len(ln_k), settings)
         return Solution(self._rows | EXACT_ROWS, table, status), table[SPECTRUM_ROW:]
 
     def ln_rho_reh_max(
@@ -237,6 +247,15 @@ class Model:
     def _stretch(self) -> Node:
         return self.declaration.stretch()
 
+    @cached_property
+    def _cost(self) -> Node | None:
+        """The frequency of a typed potential's ripples, each of which the exact solver follows."""
+        if self.declaration.search != "unique":
+            return None
+        return substitute(
+            frequency(parse(self.declaration.potential).node, Calculus("phi")), "phi", constant(1)
+        )
+
     def _end(self, x_end: ArrayLike | None) -> dict[str, Any]:
         if x_end is None:
             if self.takes_x_end == "required":
@@ -288,7 +307,9 @@ class Model:
             raise InputError(self._complaint(names, parameters))
         program = self._offset_program if offset in parameters else self._program
         inputs = [parameters[name] for name in names] + list(given.values())
-        return engine.run(program, task, (*names, *given), inputs, outputs, exact)
+        return engine.run(
+            program, task, (*names, *given), inputs, outputs, exact, None if exact is None else self._cost
+        )
 
     def _refuse_several(self, parameters: Mapping[str, Any], status: NDArray[np.int32]) -> None:
         if self.declaration.search == "unique" and (status == Status.SEVERAL_BRANCHES).any():

@@ -59,7 +59,7 @@ def from_formula(
         number, ``inf`` or a formula of the parameters. The field may roll either way.
     x_end
         None if inflation ends at eps1 = 1; ``"parameter"`` to pass `x_end` with each call; or its value,
-        as a number or a formula of the parameters.
+        as a number or a formula of the parameters. Inflation ends before it if eps1 reaches 1 first.
     kinetic
         The factor K(phi) of the kinetic term, K (d phi)^2 / 2.
     name

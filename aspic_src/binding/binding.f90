@@ -18,8 +18,8 @@ subroutine run(words, nwords, constants, nconstants, task, inputs, n, ninputs, o
                 threads)
 end subroutine run
 
-!> As `run`, but with the exact equations of motion. `settings` holds the tolerance, the number of the root, and then
-!> ln(k / k*) of the spectra, if any are wanted.
+!> As `run`, but with the exact equations of motion. `settings` holds the tolerance, `root` of `solve_exactly`, and
+!> then ln(k / k*) of the spectra, if any are wanted.
 ! allow(C092)
 subroutine solve(words, nwords, constants, nconstants, task, inputs, n, ninputs, outputs, status, total, noutputs, &
                  skip, threads, settings, nsettings)

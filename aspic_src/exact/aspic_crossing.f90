@@ -33,6 +33,8 @@ module aspic_crossing
     type(node_table) :: table
     type(mode_solver) :: modes
     logical :: has_modes
+    real(wp) :: equation(2)  !< the tilt and the level of the last equation whose roots were listed
+    real(wp), allocatable :: roots(:)
   end type spectra
 
   type :: crossing
@@ -51,6 +53,7 @@ contains
     known%expansions%first = -1
     known%table%filled = 2
     known%has_modes = .false.
+    known%equation = infinity
   end subroutine forget
 
   pure subroutine mode_power(known, t, kind, ln_k, ln_P)
@@ -225,6 +228,10 @@ contains
     type(crossing) :: found
     integer :: round
 
+    if (all(abs(known%equation - [tilt, level]) <= 0)) then
+      call pick_root(known%roots, root, ln_k, status)
+      return
+    end if
     range = [max(ln_k - 2, 1.5_wp), ln_k + 2]
     next = level
     do round = 1, merge(20, 0, abs(tilt) > 0)
@@ -251,8 +258,8 @@ contains
       next = next + [-pad, pad]
       if (next(2) - next(1) < stencil) exit
       if (next(2) - next(1) > 0.6_wp * (range(2) - range(1)) .and. round > 1) then
-        call count_roots(known, t, tilt, level, root, [max(1.5_wp, min(next(1), range(1))), max(next(2), range(2))], &
-                         ln_k, status)
+        call list_roots(known, t, tilt, level, [max(1.5_wp, min(next(1), range(1))), max(next(2), range(2))])
+        call pick_root(known%roots, root, ln_k, status)
         return
       end if
       range = [max(next(1), 1.5_wp), max(next(2), 2.0_wp)]
@@ -261,35 +268,39 @@ contains
     if (root > 1) status = FEWER_PIVOTS
   end subroutine bracket
 
-  pure subroutine count_roots(known, t, tilt, level, root, range, ln_k, status)
+  !> Find all the roots in a `range` of ln k, and keep them: the next point may ask for another of the same equation.
+  pure subroutine list_roots(known, t, tilt, level, range)
     type(spectra), intent(inout) :: known
     type(trajectory), intent(in) :: t
     real(wp), intent(in) :: tilt, level, range(2)
-    integer, intent(in) :: root
-    real(wp), intent(inout) :: ln_k
-    integer, intent(inout) :: status
-    real(wp) :: grid(lanes), ln_P(lanes), excess(lanes), lowest
-    integer :: pieces, piece, i, roots
+    real(wp) :: grid(lanes), ln_P(lanes), excess(lanes)
+    integer :: pieces, piece, i
 
     pieces = max(2, min(100, ceiling((range(2) - range(1)) / (lanes * stencil / 2))))
-    roots = 0
-    lowest = infinity
+    known%equation = [tilt, level]
+    known%roots = [real(wp) ::]
     do piece = 0, pieces - 1
       grid = range(1) + (range(2) - range(1)) * (piece + spaced) / pieces
       call mode_power(known, t, SCALAR, grid, ln_P)
       excess = grid - tilt * ln_P - level
       do i = 2, lanes
         if (.not. (excess(i - 1) < 0 .and. excess(i) >= 0 .or. excess(i - 1) >= 0 .and. excess(i) < 0)) cycle
-        roots = roots + 1
-        if (roots == max(root, 1) .or. root == DENSEST .and. ln_P(i) < lowest) then
-          ln_k = grid(i) - (grid(i) - grid(i - 1)) * excess(i) / (excess(i) - excess(i - 1))
-          lowest = ln_P(i)
-        end if
+        known%roots = [known%roots, grid(i) - (grid(i) - grid(i - 1)) * excess(i) / (excess(i) - excess(i - 1))]
       end do
     end do
-    if (roots < root) status = FEWER_PIVOTS
-    if (roots > 1 .and. root == ONLY) status = SEVERAL_PIVOTS
-    if (roots == 0) status = UNRESOLVED
-  end subroutine count_roots
+  end subroutine list_roots
+
+  pure subroutine pick_root(roots, root, ln_k, status)
+    real(wp), intent(in) :: roots(:)
+    integer, intent(in) :: root
+    real(wp), intent(inout) :: ln_k
+    integer, intent(inout) :: status
+
+    if (size(roots) < root) status = FEWER_PIVOTS
+    if (size(roots) > 1 .and. root == ONLY) status = SEVERAL_PIVOTS
+    if (size(roots) == 0) status = UNRESOLVED
+    ! For instantaneous reheating tilt is positive, so the first root has the lowest P and the highest M**4.
+    if (status == OK) ln_k = roots(max(root, 1))
+  end subroutine pick_root
 
 end module aspic_crossing

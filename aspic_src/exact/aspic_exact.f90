@@ -11,6 +11,7 @@ module aspic_exact
   use aspic_kinds, only: wp, lanes, finite, nan
   use aspic_machine, only: get, has, start_machine, stop_machine
   use aspic_model, only: model, FIRST, LAST, LN_M4, UNIQUE
+  use aspic_operations, only: OP_SIN
   use aspic_pivot, only: guess_derived, improve_derived, DERIVED, U_END, U_STAR, X_END, X_STAR
   use aspic_point, only: point, request, highest_density, solve_point, M4
   use aspic_reheating, only: is_sound, RHO_FRACTION
@@ -32,7 +33,7 @@ module aspic_exact
     type(accuracy) :: limits
     type(trajectory) :: t(lanes)
     type(spectra) :: known
-    integer :: form
+    integer :: form, root
     integer :: parameters  !< the columns of the inputs that hold them
     integer :: end_column  !< that of x_end, or 0
     integer :: first(lanes), last(lanes)  !< the points of each lane
@@ -41,7 +42,8 @@ module aspic_exact
 contains
 
   !> The inputs are those of the same `form` of reheating in aspic_tasks, and aspic_point lists the outputs. A point
-  !> that fails has NaN in all of them. `ln_k` is ln(k / k*) in rising order, and may be empty.
+  !> that fails has NaN in all of them. `ln_k` is ln(k / k*) in rising order, and may be empty. `root` is that of the
+  !> reheating equation, as in aspic_crossing; if it is negative, a last column of the inputs gives it for each point.
   subroutine solve_exactly(program, form, root, tolerance, ln_k, inputs, outputs, status, threads)
     type(model), intent(in) :: program
     integer, intent(in) :: form, root, threads
@@ -49,14 +51,17 @@ contains
     real(wp), intent(inout) :: outputs(:, :)
     integer, intent(out) :: status(:)
     integer, allocatable :: starts(:)
-    integer :: n, end_column
+    integer :: n, columns, end_column
+    logical :: is_costly
 
     n = program%parameters - min(1, program%place(LN_M4))
-    end_column = merge(size(inputs, 2), 0, size(inputs, 2) > n + merge(4, 3, form == RHO_FRACTION))
+    columns = size(inputs, 2) - merge(1, 0, root < 0)
+    end_column = merge(columns, 0, columns > n + merge(4, 3, form == RHO_FRACTION))
     allocate (starts, source=runs(inputs, n, end_column, merge(longest_run, 1, n == program%parameters &
                                                                .and. size(ln_k) == 0)))
-    ! As in aspic_tasks, one thread or a small batch keeps out of OpenMP.
-    if (threads > 1 .and. size(starts) > merge(1, 16, size(ln_k) > 0) * lanes + 1) then
+    ! As in aspic_tasks, one thread or a small batch keeps out of OpenMP. Modes and ripples make a point costly.
+    is_costly = size(ln_k) > 0 .or. program%search == UNIQUE .and. any(program%code(1, :) == OP_SIN)
+    if (threads > 1 .and. size(starts) > merge(1, 16, is_costly) * lanes + 1) then
       !$omp parallel num_threads(threads)
       call share_blocks()
       !$omp end parallel
@@ -71,8 +76,9 @@ contains
       integer :: run, points
 
       allocate (s)
-      call prepare(s, program, root, tolerance, ln_k)
+      call prepare(s, program, tolerance, ln_k)
       s%form = form
+      s%root = root
       s%parameters = n
       s%end_column = end_column
       !$omp do schedule(dynamic)
@@ -114,20 +120,20 @@ contains
     starts = starts(:found + 1)
   end function runs
 
-  subroutine prepare(s, program, root, tolerance, ln_k)
+  subroutine prepare(s, program, tolerance, ln_k)
     type(solver), intent(inout) :: s
     type(model), intent(in) :: program
-    integer, intent(in) :: root
     real(wp), intent(in) :: tolerance, ln_k(:)
     real(wp) :: looseness, run_up
 
     call start_machine(s%w%block, program)
     call start_machine(s%w%grid, program)
+    s%w%outline = .true.
     looseness = tolerance / 1e-4_wp
     ! A mode starts some 3 e-folds before it crosses, and the field needs 2 to settle. A typed potential may have a
     ! sharp feature, which rings in modes that are much further inside the horizon.
     run_up = merge(10, 5, program%search == UNIQUE) - minval([largest_scale, ln_k]) - log(min(1.0_wp, looseness)) / 3
-    s%asked = request(root, tolerance, run_up, ln_k)
+    s%asked = request(tolerance, run_up, ln_k)
     s%known%tolerance = tolerance
     s%known%gives_spectra = size(ln_k) > 0
     ! Among features, a small error in the e-folds moves the spectrum along a steep slope.
@@ -168,13 +174,13 @@ contains
     real(wp), intent(in) :: inputs(:, :)
     real(wp), intent(inout) :: outputs(:, :)
     integer, intent(inout) :: status(:)
-    real(wp), dimension(lanes) :: highest, mismatch, previous, step
-    logical :: active(lanes)
+    real(wp), dimension(lanes) :: highest, mismatch, previous, step, slope
+    logical :: active(lanes), moved(lanes), fresh(lanes, longest_run)
     integer :: pass, round, i
 
     call guess_derived(s%w%block, parameters)
+    slope = 0  ! of the mismatch, with which the second pass makes its first step
     do pass = 1, 2
-      step = 0.1_wp
       do round = 1, 30
         if (pass == 1) call solve_waiting(s, parameters, inputs, outputs, status, found_highest=highest)
         if (pass == 2) call solve_waiting(s, parameters, inputs, outputs, status, given_highest=highest)
@@ -183,6 +189,9 @@ contains
         do i = 1, s%w%points
           if (active(i)) status(s%first(i)) = merge(WAITING, UNRESOLVED, round < 30)
         end do
+        if (pass == 1 .and. round > 1) slope = merge((mismatch - previous) / step, slope, moved)
+        if (round == 1) step = merge(max(-2.0_wp, min(2.0_wp, -mismatch / slope)), 0.1_wp, abs(slope) > 0)
+        moved = active
         if (.not. any(active)) exit
         call improve_derived(parameters, mismatch, active, round == 1, previous, step)
       end do
@@ -190,6 +199,9 @@ contains
         if (pass == 1 .and. status(s%first(i)) == OK) status(s%first(i)) = WAITING
       end do
     end do
+    fresh = .false.
+    fresh(:, 1) = status(s%first) == OK .and. s%last > 0
+    call fill_fields(s, fresh, outputs)
     outputs(s%first(:s%w%points), DERIVED) = parameters(:s%w%points, size(parameters, 2))
   end subroutine solve_derived
 
@@ -247,7 +259,7 @@ contains
           fresh(lane, i - s%first(lane) + 1) = .true.
         end do
       end do
-      call fill_fields(s, fresh, outputs)
+      if (.not. has(s%w%block, LN_M4)) call fill_fields(s, fresh, outputs)
     end do
 
   contains
@@ -257,14 +269,18 @@ contains
       real(wp), intent(in) :: given(:)
       real(wp), intent(inout) :: out(:)
       integer, intent(out) :: its_status
+      integer :: root
 
       if (present(given_highest)) then
         highest = given_highest(lane)
         instant_status = OK
       else if (.not. abs(given(1) - amplitude) <= 0) then
         amplitude = given(1)
-        call highest_density(s%known, t, amplitude, highest, ln_M4_highest, instant_status)
+        call highest_density(s%known, t, amplitude, exhausted(lane) .and. s%form == RHO_FRACTION, highest, &
+                             ln_M4_highest, instant_status)
       end if
+      root = s%root
+      if (root < 0) root = nint(given(size(given)))
       its_status = instant_status
       if (present(found_highest)) then
         found_highest(lane) = highest
@@ -272,8 +288,8 @@ contains
       else if (instant_status == OK .or. s%form /= RHO_FRACTION &
                .and. (exhausted(lane) .or. instant_status /= TOO_FEW_EFOLDS)) then
         call solve_point(s%known, t, exhausted(lane), s%asked, &
-                         point(s%form, given(1), given(2), given(3), given(min(4, size(given)))), highest, out, &
-                         its_status)
+                         point(s%form, root, given(1), given(2), given(3), given(min(4, size(given)))), highest, &
+                         out, its_status)
       end if
     end subroutine solve_one
 

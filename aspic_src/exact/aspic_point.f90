@@ -7,7 +7,7 @@ module aspic_point
   use aspic_pivot, only: ALPHA_S, DELTA_N_STAR, DERIVED, EPS1_STAR, EPS2_STAR, EPS3_STAR, LN_R_RAD, LN_R_REH, &
                          LN_RHO_END, &
                          LN_RHO_REH_MAX, N_S, N_T, TENSOR_RATIO, U_END, U_STAR, V_STAR
-  use aspic_reheating, only: N0, R_RAD, RHO_FRACTION, RHO_W
+  use aspic_reheating, only: N0, N_STAR, R_RAD, RHO_FRACTION, RHO_W
   use aspic_status, only: OK, REHEATING_ABOVE_END, TOO_FEW_EFOLDS, UNRESOLVED
   use aspic_trajectory, only: node, trajectory, find_time, BY_SCALE
   implicit none (type, external)
@@ -21,7 +21,6 @@ module aspic_point
 
   !> What all the points of a call have in common.
   type :: request
-    integer :: root  !< which solution of the reheating equation
     real(wp) :: tolerance  !< in ln P
     real(wp) :: run_up  !< the e-folds that a trajectory should have before the pivot
     real(wp), allocatable :: ln_k(:)  !< ln(k / k*) of the spectra, in rising order
@@ -29,24 +28,35 @@ module aspic_point
 
   type :: point
     integer :: form
+    integer :: root  !< which solution of the reheating equation
     real(wp) :: P_star, value, w, floor
   end type point
 
   !> The least that a trajectory must have before the pivot: the observable universe leaves the horizon during it.
   real(wp), parameter :: least_run_up = 1 - largest_scale
+  !> No physical reheating leaves fewer e-folds than this after the pivot.
+  real(wp), parameter :: fewest_efolds = 12
 
 contains
 
-  !> ln rho_end after an instantaneous reheating; NaN unless the status is OK.
-  pure subroutine highest_density(known, t, P_star, ln_rho, ln_M4, status)
+  !> ln rho_end after an instantaneous reheating; NaN unless the status is OK. If the trajectory is too short for
+  !> that, it may hold the pivot of a slower reheating, and `or_earliest` then takes the earliest pivot that it does.
+  pure subroutine highest_density(known, t, P_star, or_earliest, ln_rho, ln_M4, status)
     type(spectra), intent(inout) :: known
     type(trajectory), intent(in) :: t
     real(wp), intent(in) :: P_star
+    logical, intent(in) :: or_earliest
     real(wp), intent(out) :: ln_rho, ln_M4
     integer, intent(out) :: status
     type(crossing) :: found
+    type(node) :: earliest
+    real(wp) :: u, spare
 
     call find_crossing(known, t, R_RAD, 0.0_wp, 0.0_wp, log(P_star), DENSEST, 4.0_wp, found, status)
+    if (status == TOO_FEW_EFOLDS .and. or_earliest .and. t%last%N + t%last%ln_H > least_run_up + fewest_efolds) then
+      call find_time(t, BY_SCALE, least_run_up, earliest, u, spare)
+      call find_crossing(known, t, N_STAR, t%last%N - earliest%N, 0.0_wp, log(P_star), DENSEST, 4.0_wp, found, status)
+    end if
     ln_rho = nan
     ln_M4 = nan
     if (status /= OK) return
@@ -74,7 +84,7 @@ contains
       if (highest < given%floor) return
       value = given%floor + value * (highest - given%floor)
     end if
-    call find_crossing(known, t, given%form, value, given%w, log(given%P_star), asked%root, &
+    call find_crossing(known, t, given%form, value, given%w, log(given%P_star), given%root, &
                        merge(least_run_up, asked%run_up, exhausted), found, status)
     if (status /= OK) return
     call find_time(t, BY_SCALE, found%ln_k, pivot, out(U_STAR), eps2_rate)

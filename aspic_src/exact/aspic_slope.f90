@@ -34,7 +34,7 @@ contains
     chosen = piece(nan, nan, 1, .false.)
     do i = 1, w%points
       if (status(i) /= OK) cycle
-      call scan_lane(w, i, s, persist=.true., centres=before)
+      call scan_lane(w, i, s, before)
       if (present(before)) then
         status(i) = NONPOSITIVE_POTENTIAL
         call choose_before(s, before(i), nan, chosen(i), status(i))

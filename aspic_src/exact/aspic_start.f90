@@ -97,7 +97,7 @@ contains
     call march(w%block, s%path, g, s%here, start%u, outcome, rough=.true.)
     efolds = merge(wanted(g, s%here%ln_eps1, s%here%ln_V), s%here%efolds, outcome == OK)
     too_early = s%here%eps2 < merge(-0.1_wp, lowest_eps2, s%here%eps1 > highest_eps1 / 2) &
-                .or. s%here%eps2 < 0 .and. s%here%eps1 > highest_eps1
+                .or. s%here%eps2 < -1e-3_wp .and. s%here%eps1 > highest_eps1
     too_early = outcome == TOO_FEW_EFOLDS .or. (outcome == OK .or. outcome == NO_SLOW_ROLL) .and. too_early
     too_early = too_early .and. status == OK
     status = merge(status, outcome, too_early)

@@ -128,3 +128,12 @@ def test_a_point_that_fails_has_a_named_status_and_no_number(model, inputs, stat
 def test_a_wrong_call_says_why(k, more, message):
     with pytest.raises(InputError, match=message):
         NI.spectrum(k, f=7, **USUAL, **more)
+
+
+def test_a_fraction_counts_from_the_earliest_pivot_if_instantaneous_reheating_does_not_fit():
+    short, inputs = pyaspic.model("IMI"), {"p": 2, "x_end": 15.0, "P_star": 2.1e-9}
+    scan = short.solve(N_star=np.arange(30, 60, 0.1), **inputs)
+    out = short.solve(w=0.0, reheating_fraction=[0.1, 1], ln_rho_reh_min=-180, **inputs)
+    assert short.solve(ln_R_rad=0.0, **inputs).status == Status.TOO_FEW_EFOLDS
+    assert out.status.tolist() == [Status.OK, Status.TOO_FEW_EFOLDS]
+    assert out.ln_rho_reh_max[0] == pytest.approx(scan.ln_rho_end[scan.status == 0][-1], abs=0.05)

@@ -162,3 +162,13 @@ def test_a_step_beyond_the_damping_scale_lends_the_spectrum_no_running():
     values = step.evaluate(np.full((1, step.dimension), 0.5))
     shape = decompose(step, values, {"n_s": (0.8, 1.2), "alpha_s": (-1, 1)}).shape
     assert shape["alpha_s"] == pytest.approx(0, abs=0.005) and shape["n_s"] == pytest.approx(0.966, abs=0.002)
+
+
+def test_the_roots_may_be_asked_for_in_one_call():
+    model = pyaspic.from_formula("phi + 0.5*f*sin(phi/f)", "0.1:inf")
+    inputs = {"f": np.tile([0.003, 0.3, 0.004], 4)[:, None], "w": 0.0, "ln_rho_reh": -41.0, "P_star": 2.1e-9}
+    together = model.solve(**inputs, pivot_root=np.arange(1, 7))
+    assert {Status.OK, Status.FEWER_PIVOTS} == set(together.status[:, 1:].ravel())
+    for root in range(1, 7):
+        alone = model.solve(**inputs, pivot_root=root)
+        np.testing.assert_array_equal(alone.delta_N_star[:, 0], together.delta_N_star[:, root - 1])
