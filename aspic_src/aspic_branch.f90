@@ -1,11 +1,11 @@
 !> Finds, for a block of parameter values, the stretch of the potential on which inflation takes place.
 module aspic_branch
-  use aspic_kinds, only: wp, lanes, finite, infinity, nan
+  use aspic_kinds, only: wp, lanes, finite, nan
   use aspic_machine, only: machine, get, has, put, run, run_at
   use aspic_model, only: ANCHOR, DECLARED, DSTEEPNESS, EARLIEST, EPS1, FIELD, FIELD_IN, FIRST, FROM_FIELD, HUMP, &
                          INVERSE, LAST, ORIGIN, PROBE, SCAN_FROM, SETUP, STEEPNESS, STEP, TO_FIELD, UNIQUE, VALID
   use aspic_roots, only: root_search, begin_search, refine
-  use aspic_scan, only: stretch, survey, scan_interval
+  use aspic_scan, only: stretch, survey, no_jumps, scan_interval
   use aspic_status, only: flag, INVALID_PARAMETERS, NO_END, NO_INFLATION, NONPOSITIVE_POTENTIAL, OFF_BRANCH, OK, &
                           SEVERAL_BRANCHES, UNRESOLVED
   implicit none (type, external)
@@ -92,8 +92,8 @@ contains
     end if
     b%first = get(w%block, FIRST)
     b%last = get(w%block, LAST)
-    b%jumps(:, 1) = infinity
-    b%jumps(:, 2) = -infinity
+    b%jumps(:, 1) = no_jumps(1)
+    b%jumps(:, 2) = no_jumps(2)
     call flag(status, .not. abs(b%first - b%last) > 0, NO_INFLATION)
     if (w%block%model%search /= DECLARED) call search(w, must_end, b, status, through)
     if (.not. present(through)) return
@@ -136,7 +136,7 @@ contains
     end if
     low = min(get(w%block, SCAN_FROM), b%last)
     high = max(get(w%block, SCAN_FROM), b%last)
-    chosen = stretch(nan, nan, 1, .false.)
+    chosen = stretch(nan, nan, 1, .false., no_jumps)
     do i = 1, w%points
       if (status(i) /= OK) cycle
       call scan_lane(w, i, s, through)
@@ -176,7 +176,7 @@ contains
   subroutine scan_lane(w, lane, s, centres)
     type(workspace), intent(inout) :: w
     integer, intent(in) :: lane
-    type(survey), intent(out) :: s
+    type(survey), intent(inout) :: s
     real(wp), intent(in), optional :: centres(lanes)
 
     call spread_lane(w, lane)

@@ -11,12 +11,13 @@ module aspic_scan
                          PROBE, STEEPNESS, STRETCH_RATE => STRETCH, TERRAIN, UNIQUE
   implicit none (type, external)
   private
-  public :: stretch, survey, is_jump, scan_interval
+  public :: stretch, survey, is_jump, no_jumps, scan_interval
 
   integer, parameter :: most_stretches = 64, most_zooms = 200, deepest = 9
   integer, parameter :: nodes = 8 * lanes
   !> The narrowest cell around a feature, over |u|. In a narrower one a node might fall on a point where V is 0/0.
   real(wp), parameter :: finest = 2e-9_wp
+  real(wp), parameter :: no_jumps(2) = [infinity, -infinity]
   integer :: k_
   !> From exp(-40) to exp(40), 8% apart around 1.
   real(wp), parameter :: odds(nodes) = exp(3 * sinh([(6.6_wp * (k_ - 0.5_wp) / nodes - 3.3_wp, k_=1, nodes)]))
@@ -29,21 +30,26 @@ module aspic_scan
     real(wp) :: inside(2), outside(2)
     integer :: slope  !< the sign of V'; the field rolls the other way
     logical :: ends  !< whether eps1 reaches 1 at the downhill edge
-    real(wp) :: jumps(2) = [infinity, -infinity]  !< the range of the jumps, steps and bumps that break slow roll
+    real(wp) :: jumps(2)  !< the range of the jumps, steps and bumps that break slow roll
   end type stretch
 
   type :: node
     real(wp) :: u, y, dy
-    real(wp) :: above, below  !< FEATURE_ABOVE and FEATURE_BELOW
     integer :: kind
   end type node
+
+  !> A node's FEATURE_ABOVE and FEATURE_BELOW.
+  type :: place
+    real(wp) :: u, above, below
+  end type place
 
   type :: survey
     type(stretch) :: stretches(most_stretches)
     integer :: count
     logical :: positive  !< whether V > 0 anywhere
     real(wp) :: reached  !< the list is whole up to here; the upper limit unless the potential has too much detail
-    type(node) :: sampled, previous  !< the last node, and the last whose slope is not zero
+    type(place) :: sampled  !< the last node
+    type(node) :: previous  !< the last whose slope is not zero
     type(node) :: steepest  !< among those at which a refined cell changes
     integer :: zooms
     logical :: begun, abandoned, persists
@@ -58,7 +64,7 @@ contains
     type(machine), intent(inout) :: m
     real(wp), intent(in) :: low, high
     logical, intent(in) :: outline
-    type(survey), intent(out) :: s
+    type(survey), intent(inout) :: s
     real(wp), intent(in), optional :: centre  !< a point around which a typed potential needs a fine grid
     real(wp) :: unit, widest
 
@@ -97,9 +103,9 @@ contains
       s%persists = outline .and. m%model%search == UNIQUE
       s%abandoned = .false.
       s%reached = high
-      s%previous = node(low, 0.0_wp, 0.0_wp, 0.0_wp, 0.0_wp, UNDEFINED)
-      s%sampled = s%previous
-      s%steepest = node(0.0_wp, 0.0_wp, 0.0_wp, 0.0_wp, 0.0_wp, UNDEFINED)
+      s%previous = node(low, 0.0_wp, 0.0_wp, UNDEFINED)
+      s%sampled = place(low, 0.0_wp, 0.0_wp)
+      s%steepest = node(0.0_wp, 0.0_wp, 0.0_wp, UNDEFINED)
       cuts = [min(point, 0.0_wp), max(point, 0.0_wp)]
       from = low
       do k = 1, 2
@@ -163,7 +169,7 @@ contains
     type(survey), intent(inout) :: s
     real(wp), dimension(lanes) :: y, dy, above, below, hidden
     integer :: kinds(lanes), i
-    logical :: ripples
+    logical :: ripples, flat
 
     if (s%abandoned .or. u(1) >= limit .or. u(lanes) <= s%sampled%u) return
     call run_at(m, PROBE, u)
@@ -175,12 +181,12 @@ contains
     if (has(m, FEATURE_ABOVE)) then
       above = get(m, FEATURE_ABOVE)
       below = get(m, FEATURE_BELOW)
-      hidden = unresolved(u - [s%sampled%u, u(:lanes - 1)], [s%sampled%above, above(:lanes - 1)], &
-                          [s%sampled%below, below(:lanes - 1)], above, below)
+      hidden(1) = unresolved(u(1) - s%sampled%u, s%sampled%above, s%sampled%below, above(1), below(1))
+      hidden(2:) = unresolved(u(2:) - u(:lanes - 1), above(:lanes - 1), below(:lanes - 1), above(2:), below(2:))
     end if
     if (uneventful(s%previous, y, dy) .and. u(1) > s%sampled%u .and. u(lanes) < limit .and. count(hidden > 0) == 0) then
-      s%previous = node(u(lanes), y(lanes), dy(lanes), above(lanes), below(lanes), s%previous%kind)
-      s%sampled = s%previous
+      s%previous = node(u(lanes), y(lanes), dy(lanes), s%previous%kind)
+      s%sampled = place(u(lanes), above(lanes), below(lanes))
       return
     end if
     kinds = merge(GENTLE, merge(STEEP, UNDEFINED, abs(y) >= 1), abs(y) < 1) * merge(1, -1, y > 0)
@@ -189,12 +195,16 @@ contains
     ripples = depth > 0 .and. all(abs(y) < 0.3_wp) .and. count(dy(2:) * dy(:lanes - 1) < 0) > 3
     do i = 1, lanes
       if (u(i) <= s%sampled%u .or. u(i) >= limit) cycle
-      if (kinds(i) == s%previous%kind .and. s%begun .and. .not. (abs(y(i)) <= 0 .or. hidden(i) > 0) &
-          .and. (ripples .or. .not. dy(i) * s%previous%dy < 0)) then
-        s%previous = node(u(i), y(i), dy(i), above(i), below(i), kinds(i))
-        s%sampled = s%previous
+      flat = abs(y(i)) <= 0
+      if (.not. hidden(i) > 0 .and. (flat .or. kinds(i) == s%previous%kind .and. s%begun &
+                                     .and. (ripples .or. .not. dy(i) * s%previous%dy < 0))) then
+        s%sampled = place(u(i), above(i), below(i))
+        if (flat) cycle
+        s%previous%u = u(i)
+        s%previous%y = y(i)
+        s%previous%dy = dy(i)
       else
-        call visit(m, node(u(i), y(i), dy(i), above(i), below(i), kinds(i)), depth, s)
+        call visit(m, node(u(i), y(i), dy(i), kinds(i)), place(u(i), above(i), below(i)), depth, s)
         if (s%abandoned) return
       end if
     end do
@@ -218,14 +228,14 @@ contains
   !> b, or just outside, and many times nearer to one end than to the other.
   elemental real(wp) function unresolved(width, above_a, below_a, above_b, below_b)
     real(wp), intent(in) :: width, above_a, below_a, above_b, below_b
-    unresolved = max(min(above_a, below_b) - 0.5_wp / width, below_a - 16 * below_b - 4 / width, &
-                     above_b - 16 * above_a - 4 / width)
+    unresolved = width * max(8 * min(above_a, below_b), below_a - 16 * below_b, above_b - 16 * above_a) - 4
   end function unresolved
 
-  !> Go on to the `next` node, through a finer grid if the cell before it needs one.
-  recursive subroutine visit(m, next, depth, s)
+  !> Go on to the `next` node, which lies `there`, through a finer grid if the cell before it needs one.
+  recursive subroutine visit(m, next, there, depth, s)
     type(machine), intent(inout) :: m
     type(node), intent(in) :: next
+    type(place), intent(in) :: there
     integer, intent(in) :: depth
     type(survey), intent(inout) :: s
     real(wp) :: width, height
@@ -235,19 +245,20 @@ contains
     flat = abs(next%y) <= 0
     width = next%u - s%sampled%u
     at_feature = s%sampled%above + s%sampled%below > 0 &
-                 .and. unresolved(width, s%sampled%above, s%sampled%below, next%above, next%below) > 0
+                 .and. unresolved(width, s%sampled%above, s%sampled%below, there%above, there%below) > 0
     refine = at_feature .and. width > finest * abs(next%u)
     if (s%begun .and. .not. (flat .or. refine)) then
       ! The outline needs no gentle ripple that even the finer grid would alias.
       height = max(abs(s%previous%y), abs(next%y))
-      refine = .not. (s%persists .and. height < 0.3_wp .and. abs(next%dy) * width > lanes * height)
+      refine = .not. (s%persists .and. abs(next%kind * s%previous%kind) == GENTLE .and. height < 0.3_wp &
+                      .and. abs(next%dy) * width > lanes * height)
       if (refine) refine = may_hide(s%previous, next)
     end if
     if (refine .and. depth < deepest) then
       s%zooms = s%zooms + 1
       if (s%zooms <= most_zooms) then
         call sample(m, s%sampled%u + width * fractions, next%u, depth + 1, s)
-        if (.not. s%abandoned) call visit(m, next, depth + 1, s)
+        if (.not. s%abandoned) call visit(m, next, there, depth + 1, s)
         return
       end if
     end if
@@ -257,7 +268,7 @@ contains
       s%reached = s%previous%u
       return
     end if
-    s%sampled = next
+    s%sampled = there
     if (depth > 0 .and. abs(next%y) > abs(s%steepest%y)) s%steepest = next
     if (flat) return
     if (at_feature .and. abs(next%kind) == GENTLE .and. next%kind == s%previous%kind .and. .not. s%persists) then
@@ -378,7 +389,7 @@ contains
     if (abs(next%kind) == GENTLE) then
       s%count = s%count + 1
       s%stretches(s%count) = stretch(merge(next%u, s%previous%u, s%begun), s%previous%u, next%kind, &
-                                     next%kind > 0 .and. s%previous%kind == STEEP)
+                                     next%kind > 0 .and. s%previous%kind == STEEP, no_jumps)
     end if
   end subroutine cross
 

@@ -327,7 +327,7 @@ class Model:
 
     def _describe_branches(self, point: dict[str, float]) -> str:
         task = Task.LIST_ENDING if self._ends_by_itself else Task.LIST_ANY
-        inside = self.run(task, point, {}, _LISTED_BRANCHES + 1)[0]
+        inside = self._execute(task, point, {}, _LISTED_BRANCHES + 1)[0]
         inside = inside[~np.isnan(inside)]
         values = ", ".join(f"{name} = {value:.6g}" for name, value in point.items())
         where = f" at {values}" if values else ""
@@ -335,7 +335,7 @@ class Model:
             return (
                 f"The potential turns too often to find all its branches{where}; narrow the field interval."
             )
-        first, last = self.branch(inside[:_LISTED_BRANCHES], **point)
+        first, last = self._execute(Task.ANY_BRANCH, point, {"x": inside[:_LISTED_BRANCHES]}, 2)[0]
         edges = np.where(np.abs([first, last]) < 1e-15 * np.abs(first - last).clip(max=1), 0, [first, last])
         stretches = "; ".join(f"({n}) from {a:.6g} to {b:.6g}" for n, (a, b) in enumerate(edges.T, 1))
         return (

@@ -7,7 +7,7 @@ module aspic_slope
   use aspic_kinds, only: wp, lanes, finite, infinity, nan
   use aspic_machine, only: machine, get, run_at
   use aspic_model, only: FORCE, LN_V, STRETCH, TERRAIN
-  use aspic_scan, only: piece => stretch, survey
+  use aspic_scan, only: piece => stretch, survey, no_jumps
   use aspic_status, only: flag, NO_END, NO_INFLATION, NONPOSITIVE_POTENTIAL, OK, SEVERAL_BRANCHES, UNRESOLVED
   implicit none (type, external)
   private
@@ -31,7 +31,7 @@ contains
     type(piece) :: chosen(lanes)
     integer :: i
 
-    chosen = piece(nan, nan, 1, .false.)
+    chosen = piece(nan, nan, 1, .false., no_jumps)
     do i = 1, w%points
       if (status(i) /= OK) cycle
       call scan_lane(w, i, s, before)
@@ -41,7 +41,7 @@ contains
       else
         call choose(w%grid, s, chosen(i), status(i))
       end if
-      if (chosen(i)%slope < 0) chosen(i) = piece(chosen(i)%inside(2), chosen(i)%outside(2), -1, .true.)
+      if (chosen(i)%slope < 0) chosen(i) = piece(chosen(i)%inside(2), chosen(i)%outside(2), -1, .true., no_jumps)
     end do
     u_end = edge(w%block, chosen, 1)
     way = -chosen%slope
