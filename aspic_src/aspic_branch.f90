@@ -3,7 +3,8 @@ module aspic_branch
   use aspic_kinds, only: wp, lanes, finite, nan
   use aspic_machine, only: machine, get, has, put, run, run_at
   use aspic_model, only: ANCHOR, DECLARED, DSTEEPNESS, EARLIEST, EPS1, FIELD, FIELD_IN, FIRST, FROM_FIELD, HUMP, &
-                         INVERSE, LAST, ORIGIN, PROBE, SCAN_FROM, SETUP, STEEPNESS, STEP, TO_FIELD, UNIQUE, VALID
+                         INVERSE, LAST, LN_V, ORIGIN, PROBE, RATE, SCAN_FROM, SETUP, STEEPNESS, STEP, &
+                         TO_FIELD, UNIQUE, VALID
   use aspic_roots, only: root_search, begin_search, refine
   use aspic_scan, only: stretch, survey, no_jumps, scan_interval
   use aspic_status, only: flag, INVALID_PARAMETERS, NO_END, NO_INFLATION, NONPOSITIVE_POTENTIAL, OFF_BRANCH, OK, &
@@ -99,6 +100,8 @@ contains
     if (.not. present(through)) return
     past = must_end .and. sign(1.0_wp, b%last - b%first) * (through - b%last) > 0
     if (any(past)) then
+      call run_at(w%block, STEP, through)  ! a positive V that rises again is another slope
+      past = past .and. .not. (finite(get(w%block, LN_V)) .and. (b%last - through) * get(w%block, RATE) < 0)
       call run_at(w%block, STEP, b%last)
       through = merge(b%last, through, past .and. abs(get(w%block, EPS1) - 1) < 1e-3_wp)
     end if

@@ -341,14 +341,15 @@ contains
     real(wp), intent(in) :: low, high, unit
     type(survey), intent(inout) :: s
     real(wp), parameter :: far(lanes) = [(10.0_wp**(3 * k_ + 12), k_=1, lanes)]
+    real(wp), parameter :: near(lanes) = [(0.5_wp**(k_ + 9), k_=1, lanes)]
     real(wp) :: u(lanes), foot
     integer :: k, side, first_steep
 
     do k = 1, s%count
       associate (it => s%stretches(k))
         side = merge(1, 2, it%slope > 0)
-        foot = it%outside(side)
-        u = merge(foot - it%slope * abs(foot) * finest * fractions, -it%slope * unit * far, finite(foot))
+        foot = merge(0.0_wp, it%outside(side), abs(it%outside(side)) < unit / far(1))
+        u = merge(foot - it%slope * abs(foot) * near, -it%slope * unit * far, finite(foot))
         if (abs(foot) <= 0) u = it%slope * unit / far
         u = max(low, min(high, u))
         call run_at(m, PROBE, u)

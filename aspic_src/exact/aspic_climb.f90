@@ -19,7 +19,7 @@ module aspic_climb
   type :: walker
     type(foothold) :: here
     real(wp), dimension(lanes) :: stride, efolds, mean_slope, eps2, u_end, ln_V_end
-    real(wp), dimension(lanes) :: best_u, best_efolds, best_slope  !< the last place that has an attractor
+    real(wp), dimension(lanes) :: best_u, best_efolds, best_slope, best_ln_V  !< the last place that has an attractor
     real(wp), dimension(lanes) :: flattest_u, flattest_slope
     real(wp) :: local_slope(lanes)  !< `here`, where its own slope has been replaced by the mean
     real(wp) :: state(lanes)
@@ -60,6 +60,7 @@ contains
     w%blind = 0
     w%best_u = u_end
     w%best_efolds = 0
+    w%best_ln_V = w%here%ln_V
     w%best_slope = w%here%slope
     w%flattest_u = u_end
     w%flattest_slope = w%here%slope
@@ -72,6 +73,7 @@ contains
       end do
       where (w%state > 0) w%state = STUCK
       on_summit = status == OK .and. (w%state < 0 .or. w%eps2 > steep_summit)
+      on_summit = on_summit .and. w%here%ln_V < w%best_ln_V + 5  ! a wall, or a pole of V, is no bump
       if (.not. any(on_summit) .or. m%model%search /= UNIQUE) exit
       call cross_summit(m, w, u_end, way, limit, on_summit)
       if (summits == most_summits - 1) call stride_blindly(w, u_end)
@@ -152,6 +154,7 @@ contains
     call take(w%mean_slope, mean, taken)
     call take(w%best_u, there%u, usable)
     call take(w%best_efolds, w%efolds, usable)
+    call take(w%best_ln_V, there%ln_V, usable)
     call take(w%best_slope, there%slope, usable)
     call take(w%here%u, there%u, taken)
     call take(w%here%slope, there%slope, taken)

@@ -100,6 +100,7 @@ def test_inflation_may_end_within_rounding_of_a_singularity():
         (NI, {"f": 7, "ln_R_rad": -70}, Status.PIVOT_AFTER_END),
         (pyaspic.model("AI"), {"mu": 0.5, "N_star": 50}, Status.NO_END),  # slow roll's eps1 does reach 1
         (pyaspic.model("IMI"), {"p": 2, "x_end": 10, "N_star": 50}, Status.TOO_FEW_EFOLDS),
+        (pyaspic.model("TWI"), {"phi0": 1e-3, "x_end": 1e-3, "N_star": 50}, Status.OFF_BRANCH),
         (pyaspic.from_formula("phi^2", "0:14"), {"N_star": 55}, Status.TOO_FEW_EFOLDS),
         (pyaspic.from_formula("phi^2", "0:inf", x_end=-0.5), {"N_star": 55}, Status.OFF_BRANCH),
         (pyaspic.from_formula("exp(-phi/10)", "-inf:inf"), {"N_star": 55}, Status.NO_END),
