@@ -93,6 +93,8 @@ class Solution(Prediction):
         describe that feature.
     eps1, eps2, eps3
         The parameters of the Hubble flow when the pivot crosses, at k = aH.
+    ln_rho_reh_max
+        If the branch is too short for instantaneous reheating: the density for the earliest pivot that fits.
     M4
         The factor M^4 of the potential as it is written, in reduced Planck units.
     departure

@@ -276,8 +276,7 @@ contains
         instant_status = OK
       else if (.not. abs(given(1) - amplitude) <= 0) then
         amplitude = given(1)
-        call highest_density(s%known, t, amplitude, exhausted(lane) .and. s%form == RHO_FRACTION, highest, &
-                             ln_M4_highest, instant_status)
+        call highest_density(s%known, t, amplitude, exhausted(lane), highest, ln_M4_highest, instant_status)
       end if
       root = s%root
       if (root < 0) root = nint(given(size(given)))

@@ -40,12 +40,12 @@ module aspic_point
 contains
 
   !> ln rho_end after an instantaneous reheating; NaN unless the status is OK. If the trajectory is too short for
-  !> that, it may hold the pivot of a slower reheating, and `or_earliest` then takes the earliest pivot that it does.
-  pure subroutine highest_density(known, t, P_star, or_earliest, ln_rho, ln_M4, status)
+  !> that and `exhausted`, it may still hold a slower reheating, and the density is that for its earliest pivot.
+  pure subroutine highest_density(known, t, P_star, exhausted, ln_rho, ln_M4, status)
     type(spectra), intent(inout) :: known
     type(trajectory), intent(in) :: t
     real(wp), intent(in) :: P_star
-    logical, intent(in) :: or_earliest
+    logical, intent(in) :: exhausted
     real(wp), intent(out) :: ln_rho, ln_M4
     integer, intent(out) :: status
     type(crossing) :: found
@@ -53,7 +53,7 @@ contains
     real(wp) :: u, spare
 
     call find_crossing(known, t, R_RAD, 0.0_wp, 0.0_wp, log(P_star), DENSEST, 4.0_wp, found, status)
-    if (status == TOO_FEW_EFOLDS .and. or_earliest .and. t%last%N + t%last%ln_H > least_run_up + fewest_efolds) then
+    if (status == TOO_FEW_EFOLDS .and. exhausted .and. t%last%N + t%last%ln_H > least_run_up + fewest_efolds) then
       call find_time(t, BY_SCALE, least_run_up, earliest, u, spare)
       call find_crossing(known, t, N_STAR, t%last%N - earliest%N, 0.0_wp, log(P_star), DENSEST, 4.0_wp, found, status)
     end if

@@ -159,7 +159,7 @@ class Hypothesis:
         cube: np.ndarray,
         *,
         keep_excluded: bool = False,
-        pivot_root: int | None = None,
+        pivot_root: int | np.ndarray | None = None,
         brief: bool = False,
     ) -> Columns:
         """Return every parameter, the predictions and `status` at the points (n, dimension) of the cube.

@@ -15,6 +15,7 @@ Values = dict[str, np.ndarray]
 #: From what `Hypothesis.evaluate` gave, to ln L and the columns to keep.
 Score = Callable[[Values], tuple[np.ndarray, Values]]
 MOST_ROOTS = 1000
+ROOTS_A_CALL = 32  # which share one trajectory
 
 
 def has_several(hypothesis: Hypothesis, status: np.ndarray) -> np.ndarray:
@@ -25,13 +26,16 @@ def has_several(hypothesis: Hypothesis, status: np.ndarray) -> np.ndarray:
 def roots(hypothesis: Hypothesis, cube: np.ndarray) -> Iterator[tuple[np.ndarray, Values]]:
     """Yield, for the first root, the second and so on, the rows of `cube` that have it and their values."""
     rows = np.arange(len(cube))
-    for root in range(1, MOST_ROOTS):
-        values = hypothesis.evaluate(cube[rows], pivot_root=root)
-        exists = values["status"] != Status.FEWER_PIVOTS
-        if not exists.any():
-            return
-        rows = rows[exists]
-        yield rows, {name: x[exists] for name, x in values.items()}
+    for first in range(1, MOST_ROOTS, ROOTS_A_CALL):
+        numbers = np.tile(first + np.arange(ROOTS_A_CALL), len(rows))
+        repeated = rows.repeat(ROOTS_A_CALL)
+        values = hypothesis.evaluate(cube[repeated], pivot_root=numbers)
+        for root in range(first, first + ROOTS_A_CALL):
+            exists = (numbers == root) & (values["status"] != Status.FEWER_PIVOTS)
+            if not exists.any():
+                return
+            rows = repeated[exists]
+            yield rows, {name: x[exists] for name, x in values.items()}
 
 
 def over_roots(hypothesis: Hypothesis, cube: np.ndarray, score: Score) -> tuple[np.ndarray, Values]:
@@ -48,16 +52,19 @@ def over_roots(hypothesis: Hypothesis, cube: np.ndarray, score: Score) -> tuple[
         counts = np.zeros(len(several))
         # The draw is a function of the point, from digits on which nothing else depends.
         chance = (2**20 * np.pi * (1 + cube[several].sum(axis=1))) % 1
-        for rows, at_root in roots(hypothesis, cube[several]):
-            places = several[rows]
-            new, columns = score(at_root | {"row": places})
+        each = [at | {"row": several[rows]} for rows, at in roots(hypothesis, cube[several])]
+        scores, scored = score({name: np.concatenate([at[name] for at in each]) for name in each[0]})
+        ends = np.cumsum([len(at["row"]) for at in each])
+        for at, end in zip(each, ends, strict=True):
+            places, part = at["row"], slice(end - len(at["row"]), end)
+            rows, new = np.searchsorted(several, places), scores[part]
             counts[rows] += 1
             log_l[places] = np.logaddexp(log_l[places], new)
             share = np.exp(new - log_l[places].clip(-1e300))
             taken = chance[rows] < share
             chance[rows] = (chance[rows] - share * ~taken) / np.where(taken, share, 1 - share)
-            for name, x in columns.items():
-                values.setdefault(name, np.zeros((len(cube), *x.shape[1:])))[places[taken]] = x[taken]
+            for name, x in scored.items():
+                values.setdefault(name, np.zeros((len(cube), *x.shape[1:])))[places[taken]] = x[part][taken]
         log_l[several] -= np.log(counts.clip(1))
     values.pop("row", None)
     return log_l, values

@@ -10,7 +10,7 @@ import numpy as np
 import pyaspic
 from pipelines.hypothesis import energy_scales, reheating
 from pipelines.hypothesis.height import Height
-from pipelines.hypothesis.theory import BRIEF, MEASURED_LOG_A, Columns, Status, Values, flag
+from pipelines.hypothesis.theory import BRIEF, MEASURED_LOG_A, Columns, Root, Status, Values, flag
 from pipelines.priors import Prior
 from pipelines.runtime.errors import unknown_name
 from pyaspic.models import TOLERANCE
@@ -98,7 +98,7 @@ class Solver:
         return x + np.zeros(len(status))
 
     def predict(
-        self, values: Values, status: np.ndarray, *, root: int | None = None, brief: bool = False
+        self, values: Values, status: np.ndarray, *, root: Root = None, brief: bool = False
     ) -> Columns:
         """Return the predictions. `root` picks a root of the reheating equation, counted from 1."""
         if self.height.is_stated:
@@ -158,23 +158,24 @@ class Solver:
         return self.model.spectrum(k, **inputs, P_star=1e-10 * np.exp(values["logA"]), tolerance=tolerance)
 
     def _with_fitted_height(
-        self, values: Values, status: np.ndarray, root: int | None = None, above_end: bool = True
+        self, values: Values, status: np.ndarray, root: Root = None, above_end: bool = True
     ) -> Columns:
         """Solve the reheating equation at the given logA."""
-        chosen = {"pivot_root": root} if root else {}
+        chosen = {"pivot_root": root} if root is not None else {}
         if "reheating_fraction" not in values:
             return self._solve(self._arguments, values, status, allow_above_end=above_end, **chosen)
         names = (*self._potential, "w", "reheating_fraction")
         solved = self._solve(names, values, status, ln_rho_reh_min=self._lowest, **chosen)
         status[status == pyaspic.Status.REHEATING_ABOVE_END] = Status.ENERGY_TOO_LOW
         solved["ln_rho_reh"] = self._density(values, solved["ln_rho_reh_max"])
-        # A branch that is too short for instantaneous reheating may be long enough for a slower one.
-        if (short := status == pyaspic.Status.TOO_FEW_EFOLDS).any():
+        # A branch that is too short for instantaneous reheating may be long enough for a slower one. The
+        # exact solver sees to that itself.
+        if self.dynamics != EXACT and (short := status == pyaspic.Status.TOO_FEW_EFOLDS).any():
             some, outcome = _rows(values, short), np.zeros_like(status[short])
             highest = self._highest_density(some, outcome)
             flag(outcome, highest < self._lowest, Status.ENERGY_TOO_LOW)
             some["ln_rho_reh"] = self._density(some, highest)
-            again = self._solve(self._arguments, some, outcome, allow_above_end=above_end, **chosen)
+            again = self._solve(self._arguments, some, outcome, allow_above_end=above_end)
             _fill(solved, short, again | {"ln_rho_reh": some["ln_rho_reh"], "ln_rho_reh_max": highest})
             status[short] = outcome
         return solved

@@ -26,6 +26,8 @@ MEASURED_LOG_A, LOG_A_ERROR = 3.045, 0.015
 
 Values = Mapping[str, np.ndarray]
 Columns = dict[str, np.ndarray]
+#: A root of the reheating equation, counted from 1, for all points or for each.
+Root = int | np.ndarray | None
 
 
 class Status(IntEnum):
@@ -125,7 +127,7 @@ class Theory(Protocol):
         """Return one of `supplies`."""
 
     def predict(
-        self, values: Values, status: np.ndarray, *, root: int | None = None, brief: bool = False
+        self, values: Values, status: np.ndarray, *, root: Root = None, brief: bool = False
     ) -> Columns:
         """Return those of `PRIMORDIAL` that are not inputs and, unless `brief`, all other predictions.
 
@@ -164,7 +166,7 @@ class PowerLaw:
         raise KeyError(name)
 
     def predict(
-        self, values: Values, status: np.ndarray, *, root: int | None = None, brief: bool = False
+        self, values: Values, status: np.ndarray, *, root: Root = None, brief: bool = False
     ) -> Columns:
         return {}
 
@@ -186,6 +188,6 @@ class FreeForm(PowerLaw):
         self._spectrum = spectrum
 
     def predict(
-        self, values: Values, status: np.ndarray, *, root: int | None = None, brief: bool = False
+        self, values: Values, status: np.ndarray, *, root: Root = None, brief: bool = False
     ) -> Columns:
         return self._spectrum.predictions(values)
