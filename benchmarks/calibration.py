@@ -10,10 +10,10 @@ import argparse
 import time
 
 import numpy as np
+from known_evidences import FAMILIES
 
 from pipelines import samplers
 from pipelines.runtime.errors import PipelineError
-from pipelines.samplers.analytic import FAMILIES
 
 
 def solve(sampler, seed):

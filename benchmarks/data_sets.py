@@ -18,7 +18,7 @@ from pipelines.evidence import evidence
 from pipelines.forecast import make_mock
 from pipelines.hypothesis import all_labels, resolve
 from pipelines.hypothesis.reheating import FORM_OF
-from pipelines.inference import data_ends
+from pipelines.inference import bounds
 from pipelines.likelihoods import joint
 from pipelines.marginal import marginal
 from pipelines.marginal.table import SHAPE, shape_of
@@ -120,7 +120,7 @@ def chains(folder: Path) -> None:
         for label, points in draws.items():
             log_z = np.logaddexp.reduce(log_l := theirs(points))
             weight, beyond = np.exp(log_l - log_z), like.beyond(dict(zip(SHAPE, points.T, strict=True)))
-            if not data_ends.assess(beyond, weight).is_bound:
+            if not bounds.beyond_data(beyond, weight).is_bound:
                 shifts[label], means[label] = log_z - np.logaddexp.reduce(ours(points)), weight @ points
         inside = [label for label in means if theirs(means[label][None])[0] > -REGION]
         gentle = [label for label in inside if abs(means[label][1]) < SMALL_RUNNING]

@@ -128,9 +128,9 @@ def _update(part: str, release: Release, emulator: Basis | None, ship: bool) -> 
     if isinstance(emulator, ExtendedBasis):
         assert isinstance(release.term, Bandpowers)
         form = reduce_modulated(release.term, emulator, np.float32)
-    elif emulator and isinstance(release.term, Bandpowers):
+    elif isinstance(emulator, Emulator) and isinstance(release.term, Bandpowers):
         form = reduce_bandpowers(release.term, emulator, np.float32)
-    elif emulator and isinstance(release.term, Distances):
+    elif isinstance(emulator, Emulator) and isinstance(release.term, Distances):
         form = reduce_distances(release.term, emulator)
     else:
         form = smooth(release.term, progress=True)

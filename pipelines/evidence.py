@@ -21,15 +21,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipelines import command, likelihoods, mpi, samplers
+from pipelines import command, comparison, likelihoods, mpi, samplers
 from pipelines.command import DEFAULT_DATA, DEFAULT_REFERENCE
 from pipelines.hypothesis import Hypothesis, dynamics_of, resolve
 from pipelines.hypothesis.height import AmbiguousHeight
 from pipelines.hypothesis.modulations import ModulationLike, read_modulation
-from pipelines.inference import comparison, infer, runs
+from pipelines.inference import infer
 from pipelines.likelihoods.names import select, stored_data
 from pipelines.posterior import Posterior
-from pipelines.results import Result, load, save
+from pipelines.results import Result, load, runs, save
 from pipelines.results.old_formats import doubts, is_first_release, renewed
 from pipelines.runtime import cache
 from pipelines.runtime.errors import PipelineError

@@ -27,13 +27,13 @@ from pipelines.figures.outlook import Outlook
 from pipelines.hypothesis import Hypothesis, resolve
 from pipelines.hypothesis.spectra import decompose, densely, is_power_law
 from pipelines.inference import infer
-from pipelines.inference.runs import emulator_setting
 from pipelines.likelihoods import joint
 from pipelines.likelihoods.parameters import without_data
 from pipelines.likelihoods.term import Array
 from pipelines.likelihoods.user.mock import Mock
 from pipelines.marginal.table import shape_of
 from pipelines.posterior import Posterior
+from pipelines.results.runs import emulator_setting
 from pipelines.runtime import outputs
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import check_writable

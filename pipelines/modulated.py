@@ -1,10 +1,7 @@
 """ln L of spectra that are not a power law with running."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +9,8 @@ from emulator.channels import PIVOT
 from emulator.response import grid
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.spectra import Factors, Ranges, Spectra, split_factor
+from pipelines.likelihoods import Joint
 from pipelines.runtime.errors import PipelineError
-
-if TYPE_CHECKING:
-    from pipelines.likelihoods import Joint
 
 Columns = Mapping[str, np.ndarray]
 #: The widths of the filters that are tried in turn on a spectrum that is too fine, in samples of k.
@@ -54,7 +49,7 @@ def within(inputs: Columns, sharp: Factors, ranges: Ranges) -> tuple[dict, Facto
     inside, seen_inside = clip(inputs, ranges), clip(seen, ranges)
     if all(np.array_equal(inside[n], inputs[n]) and np.array_equal(seen_inside[n], seen[n]) for n in seen):
         return inside, sharp, shifts
-    x = np.log(grid.wavenumbers() / PIVOT).astype(np.float32)
+    x = np.log(grid.of(sharp.scalar).wavenumbers / PIVOT).astype(np.float32)
     scalar = sharp.scalar * np.exp(-level[:, None] - tilt[:, None] * x)
     tensor = np.exp(-level[:, None]) * (np.ones_like(scalar) if sharp.tensor is None else sharp.tensor)
     return inside | seen_inside, Factors(sharp.rows, scalar, tensor), shifts
@@ -82,14 +77,14 @@ def check_modulation(hypothesis: Hypothesis, joint: Joint) -> None:
         return
     if error := obstacle(joint):
         raise error
-    values, k = hypothesis.probes(PROBES), joint.wavenumbers
+    values, k = hypothesis.probes(PROBES), hypothesis.wavenumbers
     values = rows_of(values, values["status"] == 0)
     factor = np.broadcast_to(hypothesis.modulation.factor(values, k), (len(values["status"]), len(k)))
     too_fine = joint.too_fine(factor) if len(factor) else np.zeros(1, bool)
     if too_fine.mean() > MOST_TOO_FINE:
         raise PipelineError(
-            f"on {too_fine.mean():.0%} of its prior the modulation is finer than the {grid.FINEST:g} radians "
-            "an e-fold that can be resolved; lower its highest frequency, or widen its sharpest edge"
+            f"on {too_fine.mean():.0%} of its prior the modulation is finer than the {grid.FINE.limit} "
+            "that can be resolved; lower its highest frequency, or widen its sharpest edge"
         )
 
 
@@ -97,7 +92,7 @@ def resolvable(joint: Joint, sharp: Factors) -> tuple[Factors, np.ndarray]:
     """Return the modulations with those smoothed that are too fine for the response, and which those are.
 
     Smoothing takes away what the data could object to. So these points tend to get too much of the posterior,
-    and `pipelines.inference.budget` counts all of their share as an error or refuses the result.
+    and `pipelines.inference.errors` counts all of their share as an error or refuses the result.
     """
     too_fine = joint.too_fine(sharp.scalar)
     if not too_fine.any():

@@ -26,8 +26,8 @@ from pipelines.hypothesis.points import MEASURED_LOG_A, across, amplitude_miss, 
 from pipelines.hypothesis.reheating import FORM_OF
 from pipelines.hypothesis.track import Track
 from pipelines.likelihoods import joint
-from pipelines.marginal.regions import regions_of
 from pipelines.priors.text import parse_term
+from pipelines.regions import regions_of
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.text import typed
 

@@ -1,11 +1,8 @@
 """A hypothesis and a likelihood, joined into the function of the unit cube that samplers see."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,20 +11,17 @@ from pipelines.hypothesis import PRIMORDIAL, Hypothesis
 from pipelines.hypothesis.core import AMPLITUDE
 from pipelines.hypothesis.pivots import over_roots
 from pipelines.hypothesis.spectra import SHAPE, decompose, is_power_law
+from pipelines.likelihoods import Joint
 from pipelines.modulated import clip
 from pipelines.priors import Prior
 from pipelines.runtime.errors import PipelineError, unknown_name
-from pipelines.samplers import Problem
+from pipelines.samplers import Nested, Problem
 from pyaspic.models import TOLERANCE
-
-if TYPE_CHECKING:
-    from pipelines.likelihoods import Joint
-    from pipelines.samplers import Nested
 
 Columns = Mapping[str, np.ndarray]
 Ranges = Mapping[str, tuple[float, float]]
 
-# An unbounded prior may put this much of its mass beyond the emulator; `inference.edge` watches it.
+# An unbounded prior may put this much of its mass beyond the emulator; `inference.bounds` watches it.
 ALLOWED_TAIL = 1e-3
 # The columns for what a modulation adds to logA and to n_s. No parameter can have these names.
 LEVEL, TILT = "modulation's level", "modulation's tilt"
@@ -186,10 +180,8 @@ class Posterior:
         viable = values.get("status", np.zeros(len(log_l))) == 0
         if is_power_law(self.hypothesis, values):
             if viable.any():
-                inputs = self._inputs(values)
-                log_l[viable] = self.joint.loglike(
-                    inputs if viable.all() else modulated.rows_of(inputs, viable)
-                )
+                some = values if viable.all() else modulated.rows_of(values, viable)
+                log_l[viable] = self.joint.loglike(self._inputs(some) | self._primordial_spectra(some))
             return log_l, values
         found = {name: values[name].copy() for name in SHAPE} | {
             name: np.zeros(len(log_l)) for name in NOT_KEPT
@@ -203,7 +195,7 @@ class Posterior:
                 self.inputs(some | spectra.shape), spectra.sharp, self.ranges
             )
             found[LEVEL][rows], found[TILT][rows] = shifts
-            spectra = replace(spectra, sharp=sharp)
+            spectra, inputs = replace(spectra, sharp=sharp), inputs | self._primordial_spectra(some)
             log_l[rows], found["unresolved"][rows] = modulated.loglike(self.joint, inputs, spectra)
         return log_l, values | found
 
@@ -225,6 +217,12 @@ class Posterior:
         """Return the `inputs` of points that were `scored`, plus their modulation's level and tilt."""
         moved = {"logA": values["logA"] + values.get(LEVEL, 0), "n_s": values["n_s"] + values.get(TILT, 0)}
         return self.inputs(values) | moved
+
+    def _primordial_spectra(self, values: Columns) -> dict[str, np.ndarray]:
+        """Return P_zeta and P_h of viable points at the wavenumbers that the data ask for, if they do."""
+        if not len(k := self.joint.primordial_wavenumbers):
+            return {}
+        return dict(zip(("P_zeta", "P_h"), self.hypothesis.spectra(values, k), strict=True))
 
     def _inputs(self, values: Columns) -> dict[str, np.ndarray]:
         return clip(self.inputs(values), self.ranges)

@@ -28,11 +28,10 @@ from pipelines.hypothesis.height import height_statement, is_typed
 from pipelines.hypothesis.points import AMPLITUDE_MISS, MEASURED_LOG_A, amplitude_distance, amplitude_miss
 from pipelines.hypothesis.solver import EXACT, SLOW_ROLL
 from pipelines.likelihoods import Joint, joint
-from pipelines.marginal.regions import regions_of
 from pipelines.priors import Fixed, Prior, Uniform, as_prior, parse_number
-from pipelines.priors.distributions import Given
-from pipelines.priors.normal import normal_quantile
+from pipelines.priors.distributions import Given, normal_quantile
 from pipelines.priors.text import split_arguments, split_assignment
+from pipelines.regions import regions_of
 from pipelines.results.statement import model_statement
 from pipelines.results.summary import WIDTH, aligned
 from pipelines.runtime import outputs

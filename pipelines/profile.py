@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipelines import command, mpi
+from pipelines import best_fit, command, mpi
 from pipelines.hypothesis import Hypothesis, from_definition
-from pipelines.inference import best_fit, infer
+from pipelines.inference import infer
 from pipelines.posterior import Posterior
 from pipelines.priors import Dependent, LogUniform, Prior
 from pipelines.priors.distributions import spell

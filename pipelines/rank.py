@@ -14,19 +14,19 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines import command, likelihoods, mpi
+from pipelines import command, comparison, likelihoods, mpi
 from pipelines.command import DEFAULT_DATA, DEFAULT_REFERENCE
 from pipelines.hypothesis import Hypothesis, all_labels, resolve
 from pipelines.hypothesis.core import PriorLike
 from pipelines.hypothesis.height import is_typed
 from pipelines.hypothesis.reheating import FORM_OF
 from pipelines.hypothesis.request import is_saved, resolve_among
-from pipelines.inference import comparison, infer, runs
-from pipelines.inference.runs import emulator_setting
+from pipelines.inference import infer
 from pipelines.likelihoods import Joint
 from pipelines.marginal import Marginal, usable_marginal
 from pipelines.posterior import Posterior
-from pipelines.results import Result, load
+from pipelines.results import Result, load, runs
+from pipelines.results.runs import emulator_setting
 from pipelines.results.statistics import resample
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import digest

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from emulator import EmulatorError
-from pipelines import command, mpi
+from pipelines import command, comparison, mpi
 from pipelines.hypothesis import Hypothesis, from_definition
 from pipelines.hypothesis.reheating import DEFAULTS, FORM_OF, LN_RHO_NUCLEOSYNTHESIS
-from pipelines.inference import comparison, infer, runs
+from pipelines.inference import infer
 from pipelines.marginal import usable_marginal
 from pipelines.posterior import Posterior
 from pipelines.priors import (
@@ -30,7 +30,7 @@ from pipelines.priors import (
     parse_assignment,
     parse_prior,
 )
-from pipelines.results import Reference, Result, load
+from pipelines.results import Reference, Result, load, runs
 from pipelines.results.old_formats import renewed
 from pipelines.results.statistics import effective_samples
 from pipelines.results.summary import stated as priors_in_words

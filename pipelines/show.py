@@ -68,10 +68,9 @@ def draw_features(
     """
     from pipelines.figures import spectrum, style
     from pipelines.inference import reconstruction
-    from pipelines.inference.residuals import residuals
 
     result = results[0]
-    scanned = scanned or reconstruction.frequency_name(result.rebuild_hypothesis())
+    scanned = scanned or spectrum.frequency_name(result.rebuild_hypothesis())
     paths = [
         Path(f"{stem}-{name}{suffix}") for name in ("spectrum", "residuals", "scan")[: 3 if scanned else 2]
     ]
@@ -87,12 +86,12 @@ def draw_features(
     except PipelineError as error:
         print(f"The residuals and any scan are left out: {error}", file=sys.stderr)
         return paths[:1]
-    found = residuals(result, posterior, data_dir)
+    found = spectrum.residuals(result, posterior, data_dir)
     if found.absence:
         print(f"The data's points are left out of the residuals: {found.absence}", file=sys.stderr)
     style.save(spectrum.residual_panels(found, title, colour), paths[1], "show", overwrite)
     if scanned:
-        values, chi2 = reconstruction.chi2_scan(result, posterior, scanned)
+        values, chi2 = spectrum.chi2_scan(result, posterior, scanned)
         style.save(spectrum.scan(scanned, values, chi2, title, colour), paths[2], "show", overwrite)
     return paths
 

@@ -16,8 +16,8 @@ from pipelines.hypothesis.pivots import at_first_root
 from pipelines.hypothesis.points import AMPLITUDE_MISS, MEASURED_LOG_A, amplitude_distance, amplitude_miss
 from pipelines.hypothesis.solver import EXACT, SLOW_ROLL
 from pipelines.hypothesis.spectra import Spectra, fit_at, of_potential
-from pipelines.inference import edge
-from pipelines.inference.slow_roll import FROM_FEATURES
+from pipelines.inference.viability import FROM_FEATURES
+from pipelines.posterior import Ranges
 from pipelines.results.constraints import PREDICTIONS
 from pipelines.results.statement import model_statement
 from pipelines.results.summary import SHOWN_AS, aligned
@@ -108,7 +108,7 @@ class Survey:
     cube: np.ndarray
     values: dict[str, np.ndarray]
     reasons: dict[int, float]
-    ranges: edge.Ranges
+    ranges: Ranges
     span: tuple[float, float] | None = None
 
     @property
@@ -269,7 +269,7 @@ def _percent(share: float) -> str:
     return ">99.9%" if 0.9995 <= share < 1 else f"{100 * share:.3g}%"
 
 
-def check(hypothesis: Hypothesis, ranges: edge.Ranges) -> Survey:
+def check(hypothesis: Hypothesis, ranges: Ranges) -> Survey:
     """Survey the prior of `hypothesis`, with more points if only a sliver is viable.
 
     `ranges` are those of an emulator, such as ``emulator.load("planck").ranges``.

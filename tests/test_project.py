@@ -31,19 +31,8 @@ def test_the_readme_lists_every_page():
 # A room imports only from those before it. The commands come last.
 ROOMS = (
     *("runtime", "mpi", "priors", "hypothesis", "likelihoods", "trust", "samplers", "modulated"),
-    *(
-        "posterior",
-        "results",
-        "tables",
-        "marginal",
-        "inference",
-        "survey",
-        "experiments",
-        "estimators",
-        "figures",
-        "cobaya",
-        "command",
-    ),
+    *("posterior", "comparison", "results", "best_fit", "tables", "marginal", "regions", "inference"),
+    *("survey", "experiments", "estimators", "figures", "cobaya", "command"),
 )
 PACKAGES = ("pyaspic", "emulator", "pipelines")
 
@@ -56,10 +45,8 @@ SOURCES = [path for name in PACKAGES for kind in ("py", "pyi") for path in (ROOT
 MODULES = set(map(module_name, SOURCES))
 
 
-def imports(node, package, types):
-    """Yield the modules of ours that the code imports, inside functions too."""
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING" and not types:
-        return
+def imports(node, package):
+    """Yield the modules of ours that the code imports, inside functions and for types too."""
     if isinstance(node, ast.Import):
         yield from MODULES.intersection(alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
@@ -67,14 +54,14 @@ def imports(node, package, types):
         for alias in node.names:
             yield from [name for name in (f"{base}.{alias.name}", base) if name in MODULES][:1]
     for child in ast.iter_child_nodes(node):
-        yield from imports(child, package, types)
+        yield from imports(child, package)
 
 
-def graph(types):
+def graph():
     edges = {name: set() for name in MODULES}
     for path in SOURCES:
         package = module_name(path.with_name("__init__.py"))
-        edges[module_name(path)] |= set(imports(ast.parse(path.read_text()), package, types))
+        edges[module_name(path)] |= set(imports(ast.parse(path.read_text()), package))
     return edges
 
 
@@ -92,14 +79,14 @@ def may_import(user, used):
 
 
 def test_imports_follow_the_order_of_the_rooms():
-    edges = [(user, used) for user, all_used in graph(types=True).items() for used in all_used]
+    edges = [(user, used) for user, all_used in graph().items() for used in all_used]
     assert ("pipelines.results.record", "pipelines.posterior") in edges  # a lazy import
     assert not may_import("pipelines.posterior", "pipelines.results.result")
     assert sorted(edge for edge in edges if not may_import(*edge)) == []
 
 
 def test_no_files_import_each_other_in_a_circle():
-    graphlib.TopologicalSorter({user: used - {user} for user, used in graph(types=False).items()}).prepare()
+    graphlib.TopologicalSorter({user: used - {user} for user, used in graph().items()}).prepare()
 
 
 def test_the_notebooks_are_stored_without_outputs():

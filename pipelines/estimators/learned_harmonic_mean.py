@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.estimators.estimate import Estimate, Sample, sample_of
-from pipelines.priors.normal import normal_quantile
+from pipelines.priors.distributions import normal_quantile
 from pipelines.results import Result
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.fitting import moments

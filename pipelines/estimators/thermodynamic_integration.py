@@ -5,9 +5,8 @@ import numpy as np
 from pipelines.estimators.estimate import Estimate, problem_of
 from pipelines.results import Result
 from pipelines.samplers import Problem
+from pipelines.samplers.chains import sample_prior, temper
 from pipelines.samplers.problem import Target
-from pipelines.samplers.tempering import temper
-from pipelines.samplers.viable import survey
 
 PARTICLES = 1000
 LADDERS = 4
@@ -25,7 +24,7 @@ def thermodynamic(source: Result | Problem, *, seed: int = 0) -> Estimate:
     target, rng = Target(problem_of(source)), np.random.default_rng(seed)
     integrals, variances = [], []
     for _ in range(LADDERS):
-        start = survey(target, PARTICLES, rng)
+        start = sample_prior(target, PARTICLES, rng)
         stages = list(temper(target, start, PARTICLES, rng, next_step=_even_step, jumps=2))
         mean, variance = np.transpose(
             [(stage.points.log_l.mean(), stage.points.log_l.var()) for stage in stages]

@@ -21,13 +21,12 @@ from pipelines import command, show
 from pipelines.evidence import evidence
 from pipelines.explore import standings
 from pipelines.explore.form import Form, options
-from pipelines.inference import runs
 from pipelines.likelihoods import Joint
 from pipelines.likelihoods.registry import DATASETS
-from pipelines.results import Result, save
+from pipelines.mpi import one_worker
+from pipelines.results import Result, runs, save
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import check_writable, digest
-from pipelines.runtime.processes import one_worker
 
 Value = TypeVar("Value")
 KEPT_JOBS, IDLE_WORKERS = 100, 2

@@ -20,7 +20,7 @@ from pipelines.hypothesis.points import (
     at_quantiles,
     own_names,
 )
-from pipelines.marginal.regions import LEVELS, Regions
+from pipelines.regions import LEVELS, Regions
 from pipelines.samplers.lattice import lattice
 from pyaspic.formula import parse
 from pyaspic.models import PIVOT

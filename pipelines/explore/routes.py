@@ -18,9 +18,9 @@ from pipelines.explore.jobs import Job, Jobs, job_name
 from pipelines.explore.preview import Preview, preview
 from pipelines.hypothesis.energy_scales import G_STAR
 from pipelines.likelihoods import Joint, data_title
-from pipelines.marginal.regions import Regions, regions_of
 from pipelines.posterior import Posterior
 from pipelines.priors import parse_number
+from pipelines.regions import Regions, regions_of
 from pipelines.results import summary
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import digest

@@ -18,9 +18,9 @@ from pipelines.explore.jobs import Jobs
 from pipelines.explore.standings import Named
 from pipelines.likelihoods import data_title
 from pipelines.likelihoods.names import select as select_data
+from pipelines.mpi import one_blas_thread
 from pipelines.rank import select
 from pipelines.runtime.errors import PipelineError
-from pipelines.runtime.processes import one_blas_thread
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8642  # so that a bookmark works on another day

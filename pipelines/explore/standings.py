@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipelines import command, rank
+from pipelines import command, comparison, rank
 from pipelines.explore.form import options
 from pipelines.hypothesis import resolve
-from pipelines.inference import comparison
 from pipelines.results import Result
 from pipelines.results.statement import physics_key
 from pipelines.runtime import cache

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pipelines.figures.plane import draw_cloud, draw_track, has_band
-from pipelines.figures.style import COLOURS, PAGE, plain, styled
+from pipelines.figures.style import DASHES, PAGE, model_colour, plain, styled
 from pipelines.hypothesis.landscape import landscape
 from pipelines.hypothesis.solver import EXACT
 from pipelines.survey import Survey, whole_spectrum
@@ -16,6 +16,7 @@ from pyaspic import Model
 
 LEVELS = (0.1, 0.5, 0.9)
 LOWEST_R = 1e-12
+GREYS = ("0.65", "0.4", "0.1")  # of the three examples
 
 
 @styled
@@ -30,7 +31,7 @@ def draw(survey: Survey) -> Figure:
     with_spectrum = survey.hypothesis.dynamics == EXACT or survey.hypothesis.modulation is not None
     drawing = Figure((PAGE, 3.9 if not with_spectrum else 4.8))
     title = f"{survey.hypothesis.label}: {survey.hypothesis.title}"
-    if coupling := survey.hypothesis.model and survey.hypothesis.model.definition.get("coupling"):
+    if coupling := model and model.definition.get("coupling"):
         title += f", F = {coupling}, in the Einstein frame"
     drawing.suptitle(plain(title, 90))
     panels = drawing.add_gridspec(
@@ -43,9 +44,9 @@ def draw(survey: Survey) -> Figure:
         place = halves[0]
     plane = drawing.add_subplot(place)
     _plane(plane, survey)
-    for row, (point, colour) in enumerate(zip(examples, COLOURS[1:], strict=False)):
+    for row, (point, colour) in enumerate(zip(examples, GREYS, strict=True)):
         if model:
-            axes = drawing.add_subplot(panels[row, 0], ylabel="V / V*")
+            axes = drawing.add_subplot(panels[row, 0], ylabel="V/F², relative" if coupling else "V / V*")
             _potential(axes, model, point, colour)
             plane.plot(point["n_s"], max(point["r"], LOWEST_R), "o", color=colour, markeredgecolor="k", ms=5)
     if model:
@@ -56,9 +57,11 @@ def draw(survey: Survey) -> Figure:
 def _spectra(axes: Axes, survey: Survey, examples: list[dict[str, float]]) -> None:
     title = "P(k) to the end of inflation" if survey.hypothesis.dynamics == EXACT else "P(k)"
     peaks = []
-    for point, colour in zip(examples, COLOURS[1:], strict=False):
+    for point, colour, dashes in zip(examples, GREYS, DASHES, strict=False):
         found = whole_spectrum(survey.hypothesis, point)
-        axes.plot(np.log10(found.k), np.log10(found.power.clip(1e-30)), color=colour, linewidth=0.7)
+        axes.plot(
+            np.log10(found.k), np.log10(found.power.clip(1e-30)), color=colour, linewidth=0.8, ls=dashes
+        )
         peaks += [found.peak] if found.peak else []
     if peaks:
         k, height = max(peaks, key=lambda peak: peak[1])
@@ -96,10 +99,11 @@ def _shown(survey: Survey) -> np.ndarray:
 def _plane(axes: Axes, survey: Survey) -> None:
     axes.set(xlabel="Spectral index", ylabel="Tensor-to-scalar ratio")
     n_s, r = survey.values["n_s"], np.maximum(survey.values["r"], LOWEST_R)
+    colour = model_colour(survey.hypothesis.label, survey.hypothesis.definition)
     if survey.viable_fraction > 0.1 and has_band(survey.hypothesis) and survey.hypothesis.names != ("logA",):
-        draw_track(axes, survey.hypothesis, COLOURS[0])
+        draw_track(axes, survey.hypothesis, colour)
     else:
-        draw_cloud(axes, n_s, r, COLOURS[0])
+        draw_cloud(axes, n_s, survey.values["r"], colour)
     lo, hi = survey.ranges["n_s"]
     axes.fill_between([lo, hi], LOWEST_R / 10, survey.ranges["r"][1], color="0.93", linewidth=0, zorder=0)
     shown = _shown(survey)
@@ -113,7 +117,6 @@ def _plane(axes: Axes, survey: Survey) -> None:
     else:
         top = 1.2 * most if most > LOWEST_R else 0.01
         axes.set_ylim(-0.03 * top, top)
-    dynamics = survey.hypothesis.dynamics
-    title = f"{dynamics or ''} predictions (grey: the emulator's range)".strip()
-    axes.set_title(title.capitalize(), fontsize=8, y=1)
+    kind = "Slow-roll predictions" if survey.hypothesis.dynamics == "slow-roll" else "Predictions"
+    axes.set_title(f"{kind} of the prior (grey: the emulator's range)", fontsize=8, y=1)
     axes.locator_params("x", nbins=6)

@@ -17,7 +17,7 @@ from matplotlib.path import Path
 from pipelines.figures.plane import SYMBOL_SIZE, plane_axes, symbol_look
 from pipelines.figures.style import COLUMN, SYMBOLS, add_legend, darker, figure, styled
 from pipelines.hypothesis.track import Points, Track
-from pipelines.marginal.regions import LEVELS, Regions
+from pipelines.regions import LEVELS, Regions
 from pipelines.results.labels import latex
 
 DATA_LOOKS: tuple[dict[str, Any], ...] = (

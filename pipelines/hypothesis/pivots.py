@@ -23,13 +23,15 @@ def has_several(hypothesis: Hypothesis, status: np.ndarray) -> np.ndarray:
     return (status == Status.SEVERAL_PIVOTS) & (not hypothesis.predicts_amplitude)
 
 
-def roots(hypothesis: Hypothesis, cube: np.ndarray) -> Iterator[tuple[np.ndarray, Values]]:
+def roots(
+    hypothesis: Hypothesis, cube: np.ndarray, brief: bool = False
+) -> Iterator[tuple[np.ndarray, Values]]:
     """Yield, for the first root, the second and so on, the rows of `cube` that have it and their values."""
     rows = np.arange(len(cube))
     for first in range(1, MOST_ROOTS, ROOTS_A_CALL):
         numbers = np.tile(first + np.arange(ROOTS_A_CALL), len(rows))
         repeated = rows.repeat(ROOTS_A_CALL)
-        values = hypothesis.evaluate(cube[repeated], pivot_root=numbers)
+        values = hypothesis.evaluate(cube[repeated], pivot_root=numbers, brief=brief)
         for root in range(first, first + ROOTS_A_CALL):
             exists = (numbers == root) & (values["status"] != Status.FEWER_PIVOTS)
             if not exists.any():
@@ -38,13 +40,15 @@ def roots(hypothesis: Hypothesis, cube: np.ndarray) -> Iterator[tuple[np.ndarray
             yield rows, {name: x[exists] for name, x in values.items()}
 
 
-def over_roots(hypothesis: Hypothesis, cube: np.ndarray, score: Score) -> tuple[np.ndarray, Values]:
+def over_roots(
+    hypothesis: Hypothesis, cube: np.ndarray, score: Score, brief: bool = False
+) -> tuple[np.ndarray, Values]:
     """Return `score` at points of the hypothesis's cube, with ln L averaged over the roots of each.
 
     The columns are those of one root, drawn in proportion to its likelihood. `score` finds the place of each
     of its rows in `cube` in the column "row".
     """
-    values = hypothesis.evaluate(cube) | {"row": np.arange(len(cube))}
+    values = hypothesis.evaluate(cube, brief=brief) | {"row": np.arange(len(cube))}
     several = np.flatnonzero(has_several(hypothesis, values["status"]))
     log_l, values = score(values)
     if len(several):
@@ -52,7 +56,7 @@ def over_roots(hypothesis: Hypothesis, cube: np.ndarray, score: Score) -> tuple[
         counts = np.zeros(len(several))
         # The draw is a function of the point, from digits on which nothing else depends.
         chance = (2**20 * np.pi * (1 + cube[several].sum(axis=1))) % 1
-        each = [at | {"row": several[rows]} for rows, at in roots(hypothesis, cube[several])]
+        each = [at | {"row": several[rows]} for rows, at in roots(hypothesis, cube[several], brief)]
         scores, scored = score({name: np.concatenate([at[name] for at in each]) for name in each[0]})
         ends = np.cumsum([len(at["row"]) for at in each])
         for at, end in zip(each, ends, strict=True):

@@ -1,5 +1,6 @@
 """From a hypothesis and data to a result. `infer` is the one way to ln Z that every command takes."""
 
-import lazy_loader
+from pipelines.inference.evidence import infer
+from pipelines.inference.reconstruction import power_law_posterior
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["infer", "power_law_posterior"]

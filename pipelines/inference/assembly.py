@@ -1,28 +1,25 @@
 """From what a sampler found to a `Result`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import UTC, datetime
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from pipelines.inference import best_fit, budget, data_ends, edge, spectrum_errors
-from pipelines.inference.predicted_amplitude import with_amplitude
-from pipelines.inference.tails import check_tails
+from pipelines import best_fit
+from pipelines.hypothesis.theory import MEASURED_LOG_A
+from pipelines.inference import bounds, errors
+from pipelines.inference.features import HOPELESS
+from pipelines.inference.integrand import Integrand
 from pipelines.inference.viability import Viability, viability
 from pipelines.modulated import clip
 from pipelines.posterior import Columns, Posterior
-from pipelines.results import Result, information
-from pipelines.runtime.cache import code_digest, library_versions
+from pipelines.results import Result, information, runs
+from pipelines.results.budget import Budget
+from pipelines.results.statistics import resample
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.evidence import Check, Evidence
-
-# Samples lighter than this part of the heaviest are not kept.
-LIGHTEST = 1e-9
 
 
 def assemble(
@@ -32,7 +29,7 @@ def assemble(
     values: Columns | None = None,
     checks: Sequence[Check] = (),
 ) -> Result:
-    """Apply the emulator's edge policy to `found`, measure its errors, and add all that describes the run.
+    """Judge what `found` owes to bounds on the likelihood, measure its errors, and describe the run.
 
     `values` are the columns that `Posterior.evaluate` gives for its samples, if they are at hand.
     `checks` replace its own.
@@ -40,102 +37,134 @@ def assemble(
     hypothesis, joint = posterior.hypothesis, posterior.joint
     values = values or posterior.evaluate(found.cube)[1]
     # In random order, so that any part of the samples is a sample of the posterior.
-    kept = np.random.default_rng(0).permutation(np.flatnonzero(found.weight > LIGHTEST * found.weight.max()))
+    kept = np.random.default_rng(0).permutation(np.flatnonzero(found.weight > 1e-9 * found.weight.max()))
     inputs = {name: x[kept] for name, x in posterior.seen(values).items()}
-    beyond = edge.assess(inputs, found.weight[kept], posterior.ranges, joint.loglike)
-    beyond = with_amplitude(posterior, beyond, found.cube[kept], found.log_l.max(), inputs["logA"])
+    beyond = bounds.beyond_emulator(inputs, found.weight[kept], posterior.ranges, joint.loglike)
+    beyond = _with_amplitude(posterior, beyond, found, inputs["logA"])
     if not beyond.is_bound:
-        check_tails(posterior, found.cube[kept], beyond.weight)
+        bounds.check_tails(posterior, found.cube[kept], beyond.weight)
     kept, weight = kept[beyond.weight > 0], beyond.weight[beyond.weight > 0]
     cube = found.cube[kept]
     columns = {"weight": weight, "log_l": found.log_l[kept]}
     columns |= posterior.columns({name: x[kept] for name, x in values.items()})
-    primordial = spectrum_errors.measure(posterior, columns, values.get("unresolved", 0 * found.weight)[kept])
+    primordial = errors.of_spectrum(posterior, columns, values.get("unresolved", 0 * found.weight)[kept])
     log_z = found.log_z + beyond.shift + primordial.shift
-    ends = data_ends.assess(joint.beyond(clip(posterior.inputs(columns), posterior.ranges)), weight)
+    ends = bounds.beyond_data(joint.beyond(clip(posterior.inputs(columns), posterior.ranges)), weight)
 
     viable = viability(hypothesis) if found.viable_fraction < 1 else Viability(1.0, {}, 0)
     fraction = viable.fraction if viable.is_precise else found.viable_fraction
     unknown, unknown_notes = _unknown(hypothesis.label, viable, fraction)
-    errors = budget.measure(
-        posterior,
-        columns,
-        {
-            "sampling": found.log_z_err,
-            "emulator's edge": beyond.error,
-            "data's end": ends.error,
-            "unsolved points": unknown,
-            **primordial.independent,
-        },
-        primordial.shared,
-    )
+    independent = {
+        "sampling": found.log_z_err,
+        "emulator's edge": beyond.error,
+        "data's end": ends.error,
+        "unsolved points": unknown,
+        **primordial.independent,
+    }
+    shared = {name: response.tolist() for name, response in errors.of_likelihood(posterior, columns).items()}
+    _check_response(posterior, float(np.linalg.norm(shared.get("response", 0.0))), found.log_l.max())
+    independent = {name: error for name, error in independent.items() if error > 0}
+    budget = Budget(independent, primordial.shared | shared)
 
     best = best_fit.peak(posterior, cube, columns)
-    diagnostics: dict[str, Any] = {
-        "best_fit": best_fit.record(posterior, best),
-        "importance": asdict(found.importance),
-        "checks": [asdict(check) for check in dict.fromkeys(checks or [found.check])],
-        "calls": found.calls,
-        "not_viable": viable.reasons,
-        "edges": beyond.faces,
-    }
+    diagnostics = _diagnostics(found, checks or [found.check], viable, beyond.faces)
+    diagnostics["best_fit"] = best_fit.record(posterior, best)
+    statistics = {"viable_fraction": fraction, "edge_share": beyond.share}
     if found.nested:
         diagnostics["nested"] = {"log_z": found.nested.log_z, "log_z_err": found.nested.log_z_err}
     return Result(
-        **description(posterior, settings, found.timings),
+        **runs.record_fields(posterior, settings, found.timings),
         log_z=log_z,
-        log_z_err=errors.total,
-        budget=errors,
+        log_z_err=budget.total,
+        budget=budget,
         is_bound=beyond.is_bound or ends.is_bound,
         posterior=columns,
         cube=cube,
         nested=posterior.dead_points(found.nested) if found.nested else None,
-        statistics={
-            **information(weight, columns["log_l"], log_z, best.max_log_l),
-            "viable_fraction": fraction,
-            "edge_share": beyond.share,
-        },
+        statistics=information(weight, columns["log_l"], log_z, best.max_log_l) | statistics,
         diagnostics=diagnostics,
-        notes=[
-            *beyond.notes,
-            *ends.notes,
-            *unknown_notes,
-            *primordial.notes,
-            *found.notes,
-            *joint.notes,
-        ],
+        notes=[*beyond.notes, *ends.notes, *unknown_notes, *primordial.notes, *found.notes, *joint.notes],
     )
 
 
-def description(posterior: Posterior, settings: dict[str, Any], timings: dict[str, float]) -> dict[str, Any]:
-    """Return the fields of a `Result` that say what was run."""
-    hypothesis, joint = posterior.hypothesis, posterior.joint
-    derived = (hypothesis.derived_scale, hypothesis.model and hypothesis.model.derived_parameter)
-    return {
-        "label": hypothesis.label,
-        "title": hypothesis.title,
-        "hypothesis": hypothesis.definition,
-        "priors": {name: str(prior) for name, prior in (posterior.priors | posterior.shared_priors).items()},
-        "names": list(posterior.names),
-        "shared": list(posterior.shared_priors),
-        "identity": joint.identity,
-        "settings": {
-            **settings,
-            "solver": joint.emulator.settings.get("solver"),
-            "data_notes": list(joint.notes),
-            "data_digests": joint.digests,
-            "cosmology": [name for name in joint.priors if name in posterior.ranges],
-            "derived": [name for name in derived if name],
-            "changed_priors": {name: str(p) for name, p in posterior.changed_priors.items()},
-        },
-        "provenance": {
-            "code": code_digest(),
-            "versions": library_versions(),
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            "timings": dict(timings),
-        },
-        "citations": dict(joint.citations),
-    }
+def excluded(integrand: Integrand, rough: Evidence, settings: dict[str, Any]) -> Result:
+    """Return the upper bound for a spectrum that the data exclude by about `HOPELESS` or more.
+
+    Its samples are a few of the least bad points, at the usual cosmology.
+    """
+    posterior, tabulated, count = integrand.posterior, integrand.tabulated, 256
+    depth = HOPELESS * 2 / 3  # the rest covers the error of the linear response
+    log_z = tabulated.peak[0] - depth
+    found = integrand.solve(rough.cube[resample(rough.weight, count)])
+    usual = tabulated.coordinates.to_cube(tabulated.conditional(tabulated.peak[1][None]).mean)[0]
+    usual = np.append(usual, np.full(len(posterior.names) - integrand.dimension - usual.size, 0.5))
+    cube = integrand.whole_cube(found.cube, np.tile(usual, (count, 1)))
+    values = posterior.evaluate(cube)[1]
+    cube, values = cube[(kept := values["status"] == 0)], {name: x[kept] for name, x in values.items()}
+    weight, log_l = np.full(len(cube), 1 / len(cube)), np.full(len(cube), log_z)
+    note = (
+        f"ln Z is an upper bound: the data exclude this spectrum. Its evidence lies more than {depth:g} "
+        "e-folds below the likelihood of the best power law. pyaspic check draws the spectrum."
+    )
+    viable = viability(posterior.hypothesis)
+    return Result(
+        **runs.record_fields(posterior, settings, rough.timings),
+        log_z=log_z,
+        log_z_err=math.inf,
+        budget=Budget({"excluded spectrum": math.inf}),
+        is_bound=True,
+        posterior={"weight": weight, "log_l": log_l, **posterior.columns(values)},
+        cube=cube,
+        nested=None,
+        statistics=information(weight, log_l, log_z, log_z)
+        | {"viable_fraction": viable.fraction, "edge_share": 0.0},
+        diagnostics=_diagnostics(rough, [rough.check], viable, {}),
+        notes=[note, *posterior.joint.notes],
+    )
+
+
+def _diagnostics(
+    found: Evidence, checks: Sequence[Check], viable: Viability, edges: dict[str, float]
+) -> dict[str, Any]:
+    estimates = {"importance": asdict(found.importance), "checks": list(map(asdict, checks))}
+    return estimates | {"calls": found.calls, "not_viable": viable.reasons, "edges": edges}
+
+
+def _with_amplitude(
+    posterior: Posterior, beyond: bounds.Beyond, found: Evidence, log_A: np.ndarray
+) -> bounds.Beyond:
+    """Return `beyond` with notes on a predicted amplitude, whose posterior samples are `log_A`.
+
+    If it misses the measured one, the bound also covers a fit on a sliver that doubles cannot resolve.
+    """
+    hypothesis, nearest = posterior.hypothesis, log_A[np.abs(log_A - MEASURED_LOG_A).argmin()]
+    if misses := beyond.is_bound and any(face.split()[0] == "logA" for face in beyond.faces):
+        note = "ln Z is an upper bound: the likelihood is taken at an A_s nearer to the measured one."
+        beyond = replace(beyond, notes=[note])
+    if not hypothesis.predicts_amplitude or not (misses or abs(nearest - MEASURED_LOG_A) > 0.1):
+        return beyond
+    if misses and hypothesis.dimension:
+        unseen = posterior.problem.ceiling - found.log_l.max() + math.log(bounds.UNREACHABLE)
+        beyond = replace(beyond, shift=float(np.logaddexp(0, unseen)), error=math.inf)
+    note = (
+        f"The priors state the height of the potential, so A_s is a prediction. Its best value is "
+        f"{1e-10 * np.exp(nearest):.2g}, against a measured 2.1e-09. To derive the height from A_s instead, "
+        "give the potential's overall factor no prior."
+    )
+    return replace(beyond, notes=[note, *beyond.notes])
+
+
+def _check_response(posterior: Posterior, error: float, log_l: float) -> None:
+    """Refuse a result if the `error` of the response to features could change its verdict.
+
+    That is an error of more than 1, unless the highest ln L of the run is more than five errors too low.
+    """
+    if error > 1 and log_l + 5 * error > posterior.problem.ceiling:
+        raise PipelineError(
+            f"the likelihood of {posterior.hypothesis.label} is known only to {error:.1f} in ln L: its "
+            "spectrum is too far from a power law for the linear response, as where lensing is non-linear, "
+            "beyond k = 1/Mpc; make the feature weaker or wider, or move it to scales beyond 10/Mpc"
+        )
 
 
 def _unknown(label: str, viable: Viability, fraction: float) -> tuple[float, list[str]]:

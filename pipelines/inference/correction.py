@@ -3,6 +3,8 @@
 For each posterior sample of the model's own parameters, A_s, cosmology and nuisance are drawn from the
 table's fit to their posterior. The sample is then weighted by the ratio of the full likelihood to the
 table. The mean of those weights removes the table's error, wherever the model lies.
+
+Nuisance parameters that the table lacks start from their priors, in normal quantiles, and are adapted.
 """
 
 import math
@@ -10,23 +12,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipelines.inference.tabulated import OwnParameters, Proposal
+from pipelines.inference.bounds import LARGEST_ERROR
+from pipelines.inference.integrand import Integrand, Solved
 from pipelines.marginal.conditional import FREEDOM
 from pipelines.modulated import rows_of
-from pipelines.samplers import student
+from pipelines.priors.distributions import normal_cdf
+from pipelines.samplers.chains import largest_step
 from pipelines.samplers.evidence import Evidence, Importance
+from pipelines.samplers.fitting import moments
+from pipelines.samplers.mixture import student_draw, student_log_density
 from pipelines.samplers.problem import EDGE
-from pipelines.samplers.weights import effective_size, log_sum, normalised, resample, tail_index
+from pipelines.samplers.weights import effective_size, normalised, resample, tail_index
 
-SAMPLES = 2**12
-MOST_SAMPLES = 2**17
-TRAJECTORIES = 2**10
+SAMPLES, MOST_SAMPLES = 2**12, 2**17
 EFFICIENT = 0.6  # the effective share of the samples above which the table's fit is taken as it is
-REFITS = 3
-ENOUGH_FOR_A_BOUND = 100  # effective samples
-HEAVY_TAIL = 0.6
-GRID = 2.0**26  # the cube's shared columns are multiples of its inverse, so that files compress well
-TAIL = 1e-4  # but not this near to a face, where a normal prior needs every digit
 
 
 @dataclass(frozen=True)
@@ -36,43 +35,42 @@ class _Draws:
     log_l: np.ndarray
     log_ratio: np.ndarray
     white: np.ndarray  # the shared parameters, in units of the table's fit
+    control: np.ndarray  # the weights that a Gaussian posterior would give, whose mean is 1
 
 
 def corrected(
-    rough: Evidence, own: OwnParameters, rng: np.random.Generator, target_error: float
+    rough: Evidence, integrand: Integrand, rng: np.random.Generator, target_error: float
 ) -> tuple[Evidence, dict[str, np.ndarray]] | None:
     """Return `rough` for the full likelihood and the whole cube, with the parameters of its samples.
 
     Returns None if the weights stay too uneven to be trusted.
     """
-    proposal = None
-    if rough.observed is None or own.features.met or own.has_amplitude:
-        rough, proposal = _resampled(rough, own, rng)
-    shared = len(own.posterior.names) - own.dimension
+    solved = None
+    if integrand.features.met or integrand.tabulated.holds_amplitude:
+        rough, solved = _resampled(rough, integrand, rng)
+    shared = len(integrand.posterior.names) - integrand.dimension
     centre, factor, count = np.zeros(shared), np.eye(shared), SAMPLES
-    for attempt in range(REFITS + 1):
-        draws = _draw(rough, proposal, own, count, centre, factor, rng)
+    for attempt in range(8):
+        draws = _draw(rough, solved, integrand, count, centre, factor, rng)
         if draws.log_ratio.max() == -np.inf:
             return None
         weight = normalised(draws.log_ratio)
         size = effective_size(weight)
-        error = math.sqrt(max(1 / size - 1 / count, 0))
-        if size > EFFICIENT * count or (
-            attempt and error <= target_error and tail_index(weight) < HEAVY_TAIL
-        ):
+        log_mean, error = _mean_weight(draws)
+        if size > EFFICIENT * count or (attempt and error <= target_error and tail_index(weight) < 0.6):
             break
-        if size > ENOUGH_FOR_A_BOUND and own.is_bound(draws.values, weight):
+        if size > 100 and _misses_amplitude(integrand, draws.values, weight):  # a bound needs no precision
             break
         # The next draws follow these weights, or a flatter power of them if those have too few samples.
-        fitted = weight if size > 20 * shared else normalised(0.3 * draws.log_ratio)
-        centre = fitted @ draws.white
-        covariance = ((draws.white - centre).T * fitted) @ (draws.white - centre)
-        factor = np.linalg.cholesky(covariance + 0.05 * np.eye(shared))
+        log_ratio = draws.log_ratio[draws.log_ratio > -np.inf]
+        power = largest_step(log_ratio, 1.0, min(30 * shared / len(log_ratio), 0.5))
+        centre, covariance = moments(draws.white, normalised(power * draws.log_ratio))
+        factor = np.linalg.cholesky(covariance + 0.05 * factor @ factor.T)
         wanted = 1.3 * count * (error / target_error) ** 2
-        count = int(np.clip(wanted, SAMPLES, MOST_SAMPLES if attempt else 2 * SAMPLES))
+        count = int(np.clip(wanted, SAMPLES, MOST_SAMPLES if attempt and size > count / 10 else 2 * SAMPLES))
     else:
         return None
-    log_z = rough.log_z + float(log_sum(draws.log_ratio)) - math.log(count)
+    log_z = rough.log_z + log_mean
     log_z_err = math.hypot(rough.log_z_err, error)
     found = replace(
         rough,
@@ -88,20 +86,40 @@ def corrected(
     return found, draws.values
 
 
-def _resampled(rough: Evidence, own: OwnParameters, rng: np.random.Generator) -> tuple[Evidence, Proposal]:
+def _mean_weight(draws: _Draws) -> tuple[float, float]:
+    """Return ln of the mean weight and its error.
+
+    The draws have heavier tails than a Gaussian, which causes much of the weights' scatter. That part is
+    known, and is taken out by regression.
+    """
+    weight, excess = np.exp(draws.log_ratio - draws.log_ratio.max()), draws.control - 1
+    slope = np.cov(weight, excess)[0, 1] / max(excess.var(ddof=1), 1e-12)
+    rest = weight - slope * excess
+    return draws.log_ratio.max() + math.log(rest.mean()), rest.std() / rest.mean() / math.sqrt(len(rest))
+
+
+def _misses_amplitude(integrand: Integrand, values: dict[str, np.ndarray], weight: np.ndarray) -> bool:
+    """Return whether so many samples lie far from the measured A_s that ln Z is only a bound."""
+    if not integrand.tabulated.holds_amplitude:
+        return False
+    (lo, hi), log_A = integrand.posterior.ranges["logA"], integrand.posterior.seen(values)["logA"]
+    return bool(weight @ ((log_A >= lo) & (log_A <= hi)) < math.exp(-LARGEST_ERROR))
+
+
+def _resampled(rough: Evidence, integrand: Integrand, rng: np.random.Generator) -> tuple[Evidence, Solved]:
     """Return `rough` with its observables, on so few points that the draws share their trajectories."""
-    count = SAMPLES if own.features.expected else TRAJECTORIES
+    count = SAMPLES if integrand.posterior.hypothesis.modulation else SAMPLES // 4
     rows, copies = np.unique(resample(rough.weight, count, rng), return_counts=True)
-    found = own.proposal(rough.cube[rows])
-    log_l = found.log_l if own.has_amplitude else rough.log_l[rows]
+    found = integrand.solve(rough.cube[rows])
+    log_l = found.log_l if integrand.tabulated.holds_amplitude else rough.log_l[rows]
     weight = copies * (found.log_l > -np.inf)
     return replace(rough, cube=found.cube, log_l=log_l, weight=weight, observed=found.observed), found
 
 
 def _draw(
     rough: Evidence,
-    proposal: Proposal | None,
-    own: OwnParameters,
+    solved: Solved | None,
+    integrand: Integrand,
     count: int,
     centre: np.ndarray,
     factor: np.ndarray,
@@ -110,22 +128,28 @@ def _draw(
     # Resampling keeps the order, so the samples of one trajectory stay together and share its solution.
     chosen = resample(rough.weight, count, rng)
     assert rough.observed is not None
-    shape = rough.observed[chosen]
-    unit = student.draw(count, len(centre), FREEDOM, rng)
+    shape = rough.observed[chosen, : len(integrand.tabulated.peak[1])]
+    unit = student_draw(count, len(centre), FREEDOM, rng)
     white = centre + unit @ factor.T
-    fit = own.conditional(shape)
-    if proposal:
-        fit = replace(fit, mean=fit.mean + proposal.offset[chosen])
-    log_q = student.log_density(np.square(unit).sum(axis=1), len(centre), FREEDOM)
+    fit = integrand.tabulated.conditional(shape)
+    if solved:
+        fit = replace(fit, mean=fit.mean + solved.offset[chosen])
+    radius_squared = np.square(unit).sum(axis=1)
+    log_q = student_log_density(radius_squared, len(centre), FREEDOM)
+    control = np.exp(-(radius_squared + len(centre) * math.log(2 * math.pi)) / 2 - log_q)
     log_q -= fit.log_volume + np.log(factor.diagonal()).sum()
-    rest, log_prior = own.coordinates.to_cube(fit.place(white[:, None])[:, 0])
-    rest = np.where(np.minimum(rest, 1 - rest) < TAIL, rest, (np.floor(rest * GRID) + 0.5) / GRID)
+    in_table, further = np.hsplit(white, [fit.mean.shape[1]])
+    rest, log_prior = integrand.tabulated.coordinates.to_cube(fit.place(in_table[:, None])[:, 0])
+    rest = np.hstack([rest, normal_cdf(further)])
+    log_prior -= np.sum(np.square(further) + math.log(2 * math.pi), axis=1) / 2
+    # Fewer digits let files compress well, but near a face a normal prior needs them all.
+    rest = np.where(np.minimum(rest, 1 - rest) < 1e-4, rest, (np.floor(rest * 2**26) + 0.5) / 2**26)
     rest = rest.clip(EDGE, 1 - EDGE)
-    cube = np.hstack([rough.cube[chosen, : own.dimension], rest])
-    if proposal and own.has_amplitude:
-        log_l, values = own.posterior.scored(
-            rows_of(proposal.values, chosen) | own.posterior.background(cube)
+    cube = integrand.whole_cube(rough.cube[chosen], rest)
+    if solved and integrand.tabulated.holds_amplitude:
+        log_l, values = integrand.posterior.scored(
+            rows_of(solved.values, chosen) | integrand.posterior.background(cube)
         )
     else:
-        log_l, values = own.posterior.evaluate(cube)
-    return _Draws(cube, values, log_l, log_l + log_prior - log_q - rough.log_l[chosen], white)
+        log_l, values = integrand.posterior.evaluate(cube)
+    return _Draws(cube, values, log_l, log_l + log_prior - log_q - rough.log_l[chosen], white, control)

@@ -1,78 +1,69 @@
 """The likelihood of a spectrum with features, with A_s, cosmology and nuisance roughly integrated out.
 
 The table knows only power laws. A modulation's level, tilt and running move a point within it, and the rest
-pulls the shared parameters a little further, in linear response. One call of the full likelihood at that
+shifts the shared parameters a little further, in linear response. One call of the full likelihood at that
 place, times the table's posterior volume, is then Laplace's estimate of the integral. It can fall short, but
 it invents no peak, and `pipelines.inference.correction` removes its error.
 """
 
-from __future__ import annotations
-
+import functools
 import math
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from emulator.response import grid
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.core import AMPLITUDE
-from pipelines.hypothesis.modulations.knots import Knots
 from pipelines.hypothesis.pivots import at_first_root
-from pipelines.hypothesis.spectra import Factors, decompose, fit_at, of_potential, split_factor
-from pipelines.inference.linear_response import linear_response, log_posterior
-from pipelines.marginal import conditional
-from pipelines.modulated import obstacle, resolvable, rows_of
+from pipelines.hypothesis.spectra import SHAPE, Factors, decompose, fit_at, of_potential, split_factor
+from pipelines.inference.tabulated import Tabulated
+from pipelines.likelihoods import Joint
+from pipelines.marginal import Marginal, conditional
+from pipelines.modulated import clip, obstacle, resolvable, rows_of, within
 from pipelines.posterior import Columns, Ranges
-from pipelines.samplers.lattice import lattice
+from pipelines.priors import Prior
 
-if TYPE_CHECKING:
-    from pipelines.inference.tabulated import OwnParameters
-
-ROUGH = 1e-3  # the tolerance of the mode equations
-PLAUSIBLE = 12.0  # standard deviations of n_s
-PROBES, COMMON = 32, 0.1
-# The default prior on logA has room for this level. No data allow a modulation to run or wiggle so much.
-LEVEL_PROBES, LARGEST_LEVEL, LARGEST_RUNNING, LARGEST_WIGGLE = 256, 0.4, 0.15, 0.15
-# Where even the best fit lies this far below the table's peak, the linear response is not relied on alone.
+ROUGH_TOLERANCE = 1e-3  # of the mode equations
+#: Where even the best fit lies this far below the table's peak, the linear response is not relied on alone.
 POOR_FIT = 15.0
-# Further below it than this, ln L falls only as a logarithm. That still leads a sampler uphill.
-HOPELESS, HOPELESS_SLOPE, LOWEST = 150.0, 3.0, 1e7
-PILOT_POINTS, PILOT_STEPS = 192, (0.1, 0.03, 0.01, 0.003)
+#: Further below it than this the response is not accurate, and ln L is replaced by an upper bound.
+HOPELESS = 150.0
 
 
 def has_sharp_features(hypothesis: Hypothesis, viable: np.ndarray, ranges: Ranges) -> bool:
-    """Return whether the potential gives sharp features on a good part of the `viable` points."""
+    """Return whether the potential gives sharp features on more than a tenth of the `viable` points."""
     if hypothesis.model is None:
         return False
-    values = at_first_root(hypothesis, viable[:PROBES])
+    values = at_first_root(hypothesis, viable[:32])
     values = rows_of(values, values["status"] == 0)
     if not np.any((values.get("smooth", 1) == 0) & (values.get("has_feature", 0) == 1)):
         return False
     sharp = of_potential(hypothesis.modes, values, ranges, features_only=True).sharp
-    return bool(values["pivots"].any()) or len(sharp.rows) > COMMON * len(values["status"])
+    return bool(values["pivots"].any()) or len(sharp.rows) > len(values["status"]) / 10
 
 
 def strains_amplitude(hypothesis: Hypothesis) -> bool:
     """Return whether a modulation may move the best logA to where its prior ends or changes.
 
-    The table's fit cannot follow it there, so logA must be one of the model's own parameters.
+    The table's fit cannot follow it there. The default prior has room for a level of 0.4, and no data allow
+    a modulation to run, or to wiggle in the root mean square, by 0.15.
     """
     if hypothesis.modulation is None or hypothesis.predicts_amplitude:
         return False
     if hypothesis.amplitude_prior != AMPLITUDE:
         return True
-    values, k = hypothesis.probes(LEVEL_PROBES), grid.wavenumbers()
+    values, k = hypothesis.probes(256), grid.wavenumbers()
     with np.errstate(all="ignore"):
         coefficients, leftover = split_factor(np.atleast_2d(hypothesis.modulation.factor(values, k) + 0 * k))
     level, _, running = np.abs(coefficients.T)
-    might_fit = (running < LARGEST_RUNNING) & (leftover**2 @ fit_at(len(k)).weight < LARGEST_WIGGLE**2)
-    return bool(np.any(might_fit & (level > LARGEST_LEVEL)))
+    might_fit = np.maximum(running, np.sqrt(leftover**2 @ fit_at(len(k)).weight)) < 0.15
+    return bool(np.any(might_fit & (level > 0.4)))
 
 
 class Features:
-    """Stands in for the table wherever a point of `own` is not a power law.
+    """Stands in for the table wherever a point of the prior is not a power law.
 
     Attributes
     ----------
@@ -80,112 +71,146 @@ class Features:
         Whether such points are known to be common.
     met
         Whether any has been met so far.
-    drawn
+    shared
         The number of shared parameters that are integrated out.
+    floor
+        The ln L below which only a bound is known, if features are `expected`.
     """
 
-    def __init__(self, own: OwnParameters) -> None:
-        self._own, self._joint, self._ranges = own, own.posterior.joint, own.posterior.ranges
+    def __init__(self, hypothesis: Hypothesis, tabulated: Tabulated) -> None:
+        self._hypothesis, self._joint, self._tabulated = hypothesis, tabulated.joint, tabulated
         self.expected = self.met = False
-        shared = own.posterior.shared_priors
-        self._holds_amplitude = own.has_amplitude
-        self._of_table = shared | {"logA": AMPLITUDE} if own.has_amplitude else shared
-        self._drawn = {name: p for name, p in shared.items() if name != "logA" or not own.has_amplitude}
-        self.drawn = sum(prior.free for prior in self._drawn.values())
-        self._anchors = [np.zeros(self.drawn)]
+        self.shared, self.floor = sum(prior.free for prior in tabulated.priors.values()), -math.inf
+        self._of_table = {"logA": AMPLITUDE} | tabulated.priors
+        self._shifts = np.zeros((1, self.shared))  # from the linear response, each of which is tried
+        # No feature can save a tilt that lies 12 standard deviations from the best.
+        _, best, width = tabulated.peak
+        near = best[0] + 12 * width[0] * np.array([-1, 1])
+        self._plausible = {**tabulated.ranges, "n_s": tuple(near.clip(*tabulated.ranges["n_s"]))}
 
-    def score(self, values: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return ln L and the observables of viable points, and the offset of their shared parameters."""
-        own, hypothesis = self._own, self._own.posterior.hypothesis
-        offset = np.zeros((len(values["r"]), self.drawn))
-        spectra = decompose(
-            hypothesis,
-            values,
-            self._plausible,
-            tolerance=ROUGH,
-            features_only=True,
-            expect_sharp=self.expected,
-        )
-        law = {"logA": values["logA"], **spectra.shape}
-        observed, rows = own.observables(law), spectra.sharp.rows
-        log_l = own.tabulated(observed)
-        if len(rows) and not obstacle(self._joint):
-            self.met = True
-            sharp, law = resolvable(self._joint, spectra.sharp)[0], rows_of(law, rows)
-            observed[rows], pulled = self._pull(law, sharp)
-            fit = own.conditional(observed[rows])
-            z = (fit.mean + pulled)[:, None] + np.array(self._anchors)
-            heights = log_posterior(self._joint, self._drawn, z, law, sharp)
-            offset[rows] = pulled + np.array(self._anchors)[heights.argmax(axis=1)]
-            log_l[rows] = heights.max(axis=1) + fit.log_volume + z.shape[-1] / 2 * math.log(2 * math.pi)
-        if self.expected:
-            below = (self._floor - log_l).clip(0, LOWEST)
-            log_l = np.where(
-                below > 0, self._floor - HOPELESS_SLOPE * np.log1p(below / HOPELESS_SLOPE), log_l
-            )
-        return log_l, observed, offset
-
-    def expect(self, viable: np.ndarray) -> None:
-        """Prepare for a model that is all about features. `viable` are points of its own parameters.
-
-        If it fits poorly everywhere, the shared parameters lie far from where they usually do. They are then
-        found anew around the best points, and each later point tries those places too.
-        """
+    def expect(self) -> None:
+        """Prepare for a model whose spectra have features nearly everywhere."""
         if error := obstacle(self._joint):
             raise error
         self.expected = self.met = True
-        own, rng = self._own, np.random.default_rng(0)
-        if isinstance(own.posterior.hypothesis.modulation, Knots):  # which can always follow a power law
-            return
-        cube = np.concatenate([viable[:PROBES], lattice(np.arange(PILOT_POINTS), own.dimension)])
-        for step in PILOT_STEPS:
-            log_l = own.loglike(cube) - own.to_prior(cube)[1]
-            if not self._floor - POOR_FIT < log_l.max() < own.peak[0] - POOR_FIT:
-                self._anchors = self._anchors[:1]
-                return
-            best = cube[np.argsort(-log_l)[:4]]
-            self._anchors = [self._anchors[0], self._anchor(best[:1])]
-            spread = step * 10 ** rng.uniform(-1, 0.5, (PILOT_POINTS, own.dimension))
-            moved = best[np.arange(PILOT_POINTS) % len(best)] + spread * rng.standard_normal(spread.shape)
-            cube = np.concatenate([best, moved.clip(1e-9, 1 - 1e-9)])
+        self.floor = self._tabulated.peak[0] - HOPELESS
 
-    def _anchor(self, point: np.ndarray) -> np.ndarray:
-        """Return how far the shared parameters' posterior lies from its predicted place, at one point."""
-        own = self._own
-        values = own.proposal(point).values
-        spectra = decompose(own.posterior.hypothesis, values, self._ranges, expect_sharp=True)
+    def score(self, values: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return ln L and the observables of viable points, and the offset of their shared parameters."""
+        tabulated, offset = self._tabulated, np.zeros((len(values["r"]), self.shared))
+        options = {"tolerance": ROUGH_TOLERANCE, "features_only": True, "expect_sharp": self.expected}
+        spectra = decompose(self._hypothesis, values, self._plausible, **options)
+        law = {"logA": values["logA"], **spectra.shape}
+        observed, rows = tabulated.observables(law), spectra.sharp.rows
+        log_l = tabulated.loglike(observed)
+        if len(rows) and not obstacle(self._joint):
+            self.met = True
+            sharp, law = resolvable(self._joint, spectra.sharp)[0], rows_of(law, rows)
+            observed[rows], response = self._mimic(law, sharp)
+            fit = tabulated.conditional(observed[rows])
+            z = (fit.mean + response)[:, None] + self._shifts
+            heights = _log_posterior(self._joint, tabulated.priors, z, law, sharp)
+            offset[rows] = response + self._shifts[heights.argmax(axis=1)]
+            log_l[rows] = heights.max(axis=1) + fit.log_volume + self.shared / 2 * math.log(2 * math.pi)
+        if self.expected:  # the bound falls as a logarithm, which still leads a sampler uphill
+            below = (self.floor - log_l).clip(0, 1e7)
+            log_l = np.where(below > 0, self.floor - 3 * np.log1p(below / 3), log_l)
+        return log_l, observed, offset
+
+    def refit(self, values: Columns, log_l: float) -> bool:
+        """Fit the shared parameters at the best point, if its `log_l` is poor, and return whether it is.
+
+        Every later point tries the same shift from the linear response too.
+        """
+        tabulated = self._tabulated
+        if not self.floor - POOR_FIT < log_l < tabulated.peak[0] - POOR_FIT:
+            return False
+        spectra = decompose(self._hypothesis, values, tabulated.ranges, expect_sharp=True)
         if not len(spectra.sharp.rows):
-            return self._anchors[-1]
+            return False
         sharp, law = resolvable(self._joint, spectra.sharp)[0], {"logA": values["logA"], **spectra.shape}
-        observed, pulled = self._pull(law, sharp)
-        start = own.conditional(observed)
-        predicted = start.mean + pulled
+        observed, response = self._mimic(law, sharp)
+        start = tabulated.conditional(observed)
+        predicted = start.mean + response
         found = conditional.fit(
-            lambda _, z: log_posterior(self._joint, self._drawn, z, law, sharp),
-            replace(start, mean=predicted + self._anchors[-1]),
+            lambda _, z: _log_posterior(self._joint, tabulated.priors, z, law, sharp),
+            replace(start, mean=predicted + self._shifts[-1]),
         )
-        return (found.mean - predicted)[0]
+        self._shifts = np.vstack([self._shifts[0], found.mean - predicted])
+        return True
 
-    def _pull(self, law: Columns, sharp: Factors) -> tuple[np.ndarray, np.ndarray]:
-        """Return the observables that modulated spectra pass for, and the offset of the shared parameters."""
+    def _mimic(self, law: Columns, sharp: Factors) -> tuple[np.ndarray, np.ndarray]:
+        """Return the observables that mimic each modulated spectrum, and the shared parameters' shift."""
         coefficients, leftover = split_factor(sharp.scalar)
         level, tilt, running = coefficients.T
-        response = linear_response(self._joint, self._own.table, tuple(self._of_table.items()))
+        response = _linear_response(self._joint, self._tabulated.table, tuple(self._of_table.items()))
         offset = (np.expm1(leftover.clip(None, 1)) @ response.matrix).astype(float)
         if self._of_table["logA"].free:
             offset[:, 0] -= level / response.amplitude_scale
         moved = {**law, "n_s": law["n_s"] + tilt, "alpha_s": law["alpha_s"] + running}
-        if self._holds_amplitude:
+        if self._tabulated.holds_amplitude:
             moved["logA"], offset = law["logA"] - response.amplitude_scale * offset[:, 0], offset[:, 1:]
-        return self._own.observables(moved), offset
+        return self._tabulated.observables(moved), offset
 
-    @cached_property
-    def _plausible(self) -> Ranges:
-        """The emulator's ranges, without the tilts at which no feature could save a point."""
-        _, best, width = self._own.table.peak
-        near = best[0] + PLAUSIBLE * width[0] * np.array([-1, 1])
-        return {**self._ranges, "n_s": tuple(near.clip(*self._ranges["n_s"]))}
 
-    @cached_property
-    def _floor(self) -> float:
-        return self._own.peak[0] - HOPELESS
+class _LinearResponse:
+    """How far a modulation moves the shared parameters, at the peak of `table`: `joint` over `priors`."""
+
+    def __init__(self, joint: Joint, table: Marginal, priors: tuple[tuple[str, Prior], ...]) -> None:
+        self._joint, self._priors, self._best = joint, dict(priors), table.peak[1]
+        self._centre = table.conditional(self._best[None])
+
+    @functools.cached_property
+    def amplitude_scale(self) -> float:
+        """The change of logA for a unit of its coordinate."""
+        fit = self._centre
+        log_A = _placed(self._priors, fit.mean + [[-0.1], [0.1]] * fit.root[0, :, 0])[0]["logA"]
+        return float((log_A[1] - log_A[0]) / (0.2 * fit.root[0, 0, 0]))
+
+    @functools.cached_property
+    def matrix(self) -> np.ndarray:
+        """The move of the table's shared parameters for a change of the modulation, shaped (k, parameter)."""
+        k, root = grid.wavenumbers(), self._centre.root[0]
+        if not len(root):
+            return np.zeros((len(k), 0), np.float32)
+        # It is measured with waves of a small height, up to 0.6 of the finest that is resolved.
+        height, steps = 0.004, 0.6 * grid.bandwidth(k) * np.gradient(np.log(k))
+        place = np.pi * (np.cumsum(steps) - steps / 2) / steps.sum()
+        orders = np.arange(int(steps.sum() / np.pi))
+        waves = np.cos(orders[:, None] * place)
+        scalar = 1 + height * np.concatenate([waves, -waves])
+        sharp = resolvable(self._joint, Factors(np.arange(len(scalar)), scalar, None))[0]
+        law = {name: np.full(len(scalar), x) for name, x in zip(SHAPE, self._best, strict=True)}
+        z = self._centre.mean + np.concatenate([root.T, -root.T]) / 2
+        heights = _log_posterior(self._joint, self._priors, np.tile(z, (len(scalar), 1, 1)), law, sharp)
+        with np.errstate(invalid="ignore"):
+            (up_high, up_low), (down_high, down_low) = (np.hsplit(half, 2) for half in np.split(heights, 2))
+            gradient = np.nan_to_num(up_high - up_low - down_high + down_low, posinf=0, neginf=0)
+        analysis = waves * steps / (waves**2 @ steps)[:, None]
+        return (analysis.T @ gradient @ root.T / (2 * height)).astype(np.float32)
+
+
+#: The rows of a ranking share one.
+_linear_response = functools.lru_cache(maxsize=2)(_LinearResponse)
+
+
+def _log_posterior(
+    joint: Joint, priors: Mapping[str, Prior], z: np.ndarray, law: Columns, sharp: Factors
+) -> np.ndarray:
+    """Return ln(L x prior) at `z`, shaped (row, trial, shared parameter), with each row's modulation."""
+    which, ranges = np.arange(len(z)).repeat(z.shape[1]), joint.emulator.ranges
+    if "logA" not in priors:
+        law, moved, _ = within(law, sharp._replace(rows=np.arange(len(z))), ranges)
+        sharp = sharp if moved.scalar is sharp.scalar else resolvable(joint, moved)[0]
+    shared, log_prior = _placed(priors, z.reshape(len(which), -1))
+    inputs = clip(rows_of(law, which) | shared, ranges)
+    return (joint.loglike(inputs, sharp.scalar, sharp.tensor, which) + log_prior).reshape(z.shape[:2])
+
+
+def _placed(priors: Mapping[str, Prior], z: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return the parameters at points of their `Coordinates`, and the ln density of the prior there."""
+    cube, log_prior = conditional.Coordinates(priors).to_cube(z)
+    columns = iter(cube.clip(1e-12, 1 - 1e-12).T)
+    return {
+        n: p.transform(next(columns) if p.free else np.zeros(len(z))) for n, p in priors.items()
+    }, log_prior

@@ -1,26 +1,26 @@
-"""What finished runs say of the primordial spectrum: its posterior band, and the fit along one parameter."""
+"""What finished runs say of the primordial spectrum: its posterior band, and the best power law."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from pipelines.hypothesis import Hypothesis
-from pipelines.inference.road import own_parameters
-from pipelines.inference.viability import viable_points
+from pipelines import likelihoods, mpi
+from pipelines.hypothesis import resolve
+from pipelines.inference.evidence import infer
+from pipelines.likelihoods.names import stored_data
+from pipelines.likelihoods.registry import DATASETS
 from pipelines.modulated import rows_of
 from pipelines.posterior import Posterior
+from pipelines.priors import Fixed, Prior, Uniform
 from pipelines.results import Result
 from pipelines.results.statistics import quantiles, resample
-from pipelines.runtime.errors import PipelineError, unknown_name
-from pipelines.samplers.lattice import lattice
+from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.weights import normalised
 
 LEVELS = (0.025, 0.16, 0.5, 0.84, 0.975)
 BAND_K = np.geomspace(1e-4, 0.5, 900)
-# Spectra from each result: fewer where each takes the mode equations.
-DRAWS, DRAWS_OF_MODES = 1024, 256
-SCAN_POINTS, SCAN_STARTS, SCAN_TRIALS, SCAN_STEPS = 200, 40, 8, (0.1, 0.05, 0.02)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def power_band(results: Sequence[Result], k: np.ndarray = BAND_K) -> Band:
     shares = normalised(np.array([result.log_z for result in results]))
     spectra, weights = [], []
     for result, share in zip(results, shares, strict=True):
-        count = DRAWS_OF_MODES if result.dynamics == "exact" else DRAWS
+        count = 256 if result.dynamics == "exact" else 1024  # fewer where each takes the mode equations
         drawn = rows_of(result.posterior, resample(result.posterior["weight"], count))
         spectra.append(result.rebuild_hypothesis().spectra(drawn, k)[0])
         weights.append(np.full(count, share / count))
@@ -81,47 +81,23 @@ def power_band(results: Sequence[Result], k: np.ndarray = BAND_K) -> Band:
     )
 
 
-def frequency_name(hypothesis: Hypothesis) -> str | None:
-    """Return the free parameter of the modulation whose name says that it is a frequency, if there is one."""
-    own = hypothesis.modulation.parameters if hypothesis.modulation else ()
-    return next((n for n in own if n in hypothesis.names and n.lower().startswith(("freq", "omega"))), None)
+def power_law_posterior(
+    result: Result, data_dir: str | Path | None = None, emulator: str | Path | None = None
+) -> Result:
+    """Return the posterior of a power law with n_s and r free, on the data and cosmology of `result`.
 
-
-def chi2_scan(result: Result, posterior: Posterior, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return values of the modulation's parameter `name`, and the lowest chi^2 at each, less the smooth one.
-
-    The modulation's other parameters are optimised, and A_s, cosmology and nuisance are integrated out. The
-    model under the modulation is held at a sample near the middle of its posterior.
+    It uses this release's compact likelihood where there is one, so any stored result can be drawn. The
+    user's own data must still be those of the run.
     """
-    hypothesis = posterior.hypothesis
-    modulation = hypothesis.modulation
-    free = [
-        n for n in hypothesis.names if modulation and not modulation.is_whole and n in modulation.parameters
-    ]
-    if name not in free:
-        raise unknown_name("free parameter of a modulation", name, free)
-    own = own_parameters(posterior, viable_points(hypothesis))
-    if own is None:
-        raise PipelineError(
-            "a scan needs a marginal table, and none suits these data; use their compact form"
-        )
-    assert result.cube is not None
-    scanned, others = own.names.index(name), [own.names.index(n) for n in free if n != name]
-    held = np.delete(result.cube[:, : own.dimension], [scanned, *others], axis=1)
-    middle = np.square((held - result.posterior["weight"] @ held) / held.std(axis=0)).sum(axis=1).argmin()
-    best = np.tile(result.cube[middle, : own.dimension], (SCAN_POINTS, 1))
-    if own.has_amplitude:
-        raise PipelineError("a scan needs a model with neither a stated scale nor features of its own")
-    best[:, scanned] = (np.arange(SCAN_POINTS) + 0.5) / SCAN_POINTS
-
-    rng, rows = np.random.default_rng(0), np.arange(SCAN_POINTS)
-    trials = np.repeat(best[:, None], SCAN_STARTS if others else 1, axis=1)
-    trials[:, :, others] = lattice(np.arange(trials.shape[1]), len(others))
-    for step in (*SCAN_STEPS, 0):
-        log_l = own.loglike(trials.reshape(-1, own.dimension)).reshape(trials.shape[:2])
-        best = trials[rows, log_l.argmax(axis=1)]
-        trials = np.repeat(best[:, None], SCAN_TRIALS if others else 1, axis=1)
-        trials[:, 1:, others] += step * rng.standard_normal(trials[:, 1:, others].shape)
-        trials = trials.clip(1e-9, 1 - 1e-9)
-    values = own.proposal(best).values
-    return values[name], -2 * (log_l.max(axis=1) - own.tabulated(own.observables(values)))
+    emulator = emulator or result.settings.get("emulator")
+    form = result.identity["form"] if emulator or data_dir else "compact"
+    joint = likelihoods.joint(stored_data(result.data), form=form, data_dir=data_dir, emulator=emulator)
+    if edited := [part for part in result.changed_data(joint.digests) if part not in DATASETS]:
+        raise PipelineError(f"{edited[0]} has changed since the run")
+    known = ("logA", *joint.priors)
+    priors: dict[str, Prior | str] = {name: p for name, p in result.shared_priors.items() if name in known}
+    for name, (lo, hi) in {"n_s": (0.9, 1.05), "r": (0.0, 0.4)}.items():
+        first, last = joint.emulator.ranges.get(name, (lo, hi))
+        priors[name] = Uniform(max(lo, first), min(hi, last))
+    posterior = Posterior(resolve("PHENO", priors={**priors, "alpha_s": Fixed(0.0)}), joint)
+    return mpi.alone(lambda: infer(posterior))

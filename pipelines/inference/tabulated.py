@@ -1,147 +1,84 @@
-"""The integral over a model's own parameters, against the table of the marginal likelihood."""
+"""The table of the marginal likelihood, as a function of what a model predicts."""
 
+import math
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from pipelines.hypothesis.pivots import over_roots
-from pipelines.hypothesis.reheating import FORM_OF
-from pipelines.hypothesis.spectra import is_power_law
-from pipelines.inference.features import Features
-from pipelines.inference.small_values import small_values
-from pipelines.marginal.conditional import Gaussians
-from pipelines.marginal.coordinates import Coordinates
+from pipelines.hypothesis.core import AMPLITUDE
+from pipelines.likelihoods import Joint
+from pipelines.marginal.conditional import Coordinates, Gaussians
 from pipelines.marginal.table import Marginal, shape_of
-from pipelines.modulated import batches, rows_of
 from pipelines.posterior import Columns, Posterior
-from pipelines.samplers.problem import Observables, Problem
 
 
-class Proposal(NamedTuple):
-    """Points of the own parameters' prior, each at one root of its reheating equation.
+class Tabulated:
+    """The likelihood of n_s, alpha_s and r, with the shared parameters integrated out.
 
-    `log_l` is the table's at that root. The shared parameters lie at `offset` from the table's fit for
-    `observed`. `values` are the hypothesis's.
+    If the model `holds_amplitude`, logA is a fourth observable. `table` has it integrated out under its
+    default prior, but keeps a Gaussian fit to the posterior of all shared parameters. The likelihood at a
+    given logA is then the table's, times that posterior's density of logA over the prior's.
+
+    Attributes
+    ----------
+    joint
+        The likelihood of `table`.
+    ranges
+        The emulator's, and that of logA within which the Gaussian fit holds. Beyond them the likelihood
+        is that at the nearest edge, as `pipelines.inference.bounds` describes.
+    priors, coordinates
+        The priors of the shared parameters that are integrated out, and the coordinates of their fit.
     """
 
-    cube: np.ndarray
-    log_l: np.ndarray
-    observed: np.ndarray
-    offset: np.ndarray
-    values: dict[str, np.ndarray]
-
-
-class OwnParameters:
-    """The leading columns of a posterior's cube, those of the potential and of reheating.
-
-    A_s, which hardly changes n_s, alpha_s and r, is held at its best value.
-    """
-
-    has_amplitude = False
-
-    def __init__(self, posterior: Posterior, table: Marginal) -> None:
-        self.posterior, self.table = posterior, table
-        hypothesis = posterior.hypothesis
-        self.names = [name for name in hypothesis.names if name not in posterior.shared_priors]
-        self.dimension = len(self.names)
-        self.coordinates = Coordinates(posterior.shared_priors)
-        best, _ = self.coordinates.to_cube(table.mean[table.log_l.argmax()])
-        self._amplitude = best[: hypothesis.dimension - self.dimension]
-
-    @property
-    def problem(self) -> Problem:
-        """What a sampler needs. With no free parameter, the model is a constant on the unit interval."""
-        ceiling, best, width = self.peak
-        cheap = sum(name in FORM_OF for name in self.names)  # reheating does not change the trajectory
-        observables = Observables(self.predict, self.tabulated, best, width, cheap)
-        if self.features.expected:
-            observables = self._with_misfit(observables)
-        dimension = max(self.dimension, 1)
-        return Problem(dimension, self.loglike, range(dimension), ceiling, observables)
-
-    @property
-    def peak(self) -> tuple[float, np.ndarray, np.ndarray]:
-        """The highest tabulated ln L, and the place and the widths of that peak in the observables."""
-        return self.table.peak
-
-    def observables(self, values: Columns) -> np.ndarray:
-        """Return the predictions on which the tabulated likelihood depends: n_s, alpha_s and r."""
-        return shape_of(values)
-
-    def tabulated(self, observed: np.ndarray) -> np.ndarray:
-        """Return the table's ln L at values of the `observables`."""
-        return self.table.at(observed)
-
-    def conditional(self, observed: np.ndarray) -> Gaussians:
-        """Return the fit to the posterior of the cube's other columns, in `coordinates`."""
-        return self.table.conditional(observed)
-
-    def is_bound(self, values: Columns, weight: np.ndarray) -> bool:
-        """Return whether these samples are known to give only a bound, which needs no precision."""
-        return False
+    def __init__(self, posterior: Posterior, joint: Joint, table: Marginal, holds_amplitude: bool) -> None:
+        self.table, self.holds_amplitude, self.ranges = table, holds_amplitude, dict(posterior.ranges)
+        self.joint, names = joint, [*joint.priors] if holds_amplitude else ["logA", *joint.priors]
+        self.priors = {name: posterior.shared_priors[name] for name in names}
+        self.coordinates = Coordinates(self.priors)
+        if holds_amplitude:
+            mean, sigma = self._amplitude_at_peak
+            # A lower A_s needs a lower tau, which soon meets the end of its prior.
+            window = np.clip(
+                [mean - 8 * sigma, mean + 12 * sigma], *self.ranges.get("logA", AMPLITUDE.support)
+            )
+            self.ranges["logA"] = tuple(window.tolist())
 
     @cached_property
-    def features(self) -> Features:
-        """What stands in for the table where the spectrum is not a power law."""
-        return Features(self)
+    def peak(self) -> tuple[float, np.ndarray, np.ndarray]:
+        """The highest ln L, and the place and the widths of that peak in the observables."""
+        if not self.holds_amplitude:
+            return self.table.peak
+        best, width = map(np.append, self.table.peak[1:], self._amplitude_at_peak)
+        return float(self.loglike(best[None])[0]), best, width
 
-    def predict(self, cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the table's ln L, which is -inf where the model is not viable, and the `observables`."""
-        log_l, values = self._evaluate(cube)
-        return log_l, values["observed"]
+    def observables(self, values: Columns) -> np.ndarray:
+        """Return, as columns, the predictions on which the likelihood depends."""
+        return (
+            np.column_stack([shape_of(values), values["logA"]]) if self.holds_amplitude else shape_of(values)
+        )
 
-    def loglike(self, cube: np.ndarray) -> np.ndarray:
-        """Return the table's ln L alone."""
-        return self._evaluate(cube)[0]
+    def loglike(self, observed: np.ndarray) -> np.ndarray:
+        """Return ln L at values of the `observables`."""
+        if not self.holds_amplitude:
+            return self.table.at(observed)
+        fit, deviation = self._deviation(observed)
+        density = -0.5 * deviation**2 - np.log(math.sqrt(2 * math.pi) * fit.root[:, 0, 0])
+        return self.table.at(observed[:, :-1]) + density
 
-    def proposal(self, cube: np.ndarray) -> Proposal:
-        """Return what the draws of the shared parameters need to know of these points."""
-        values = self._evaluate(cube)[1]
-        log_l, observed, offset = (values.pop(name) for name in ("at_root", "observed", "offset"))
-        return Proposal(self.to_prior(cube)[0], log_l, observed, offset, values)
+    def conditional(self, observed: np.ndarray) -> Gaussians:
+        """Return the fit to the posterior of the parameters of `priors`, at values of the `observables`."""
+        if not self.holds_amplitude:
+            return self.table.conditional(observed)
+        fit, deviation = self._deviation(observed)
+        return Gaussians(fit.mean[:, 1:] + deviation[:, None] * fit.root[:, 1:, 0], fit.root[:, 1:, 1:])
 
-    def to_prior(self, cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the points of the prior's cube that a sampler's points stand for, and ln of the Jacobian."""
-        return cube, np.zeros(len(cube))
+    @property
+    def _amplitude_at_peak(self) -> tuple[float, float]:
+        fit, span = self.table.conditional(self.table.peak[1][None]), AMPLITUDE.hi - AMPLITUDE.lo
+        return AMPLITUDE.lo + span * fit.mean[0, 0], span * fit.root[0, 0, 0]
 
-    def hints(self, viable: np.ndarray) -> np.ndarray:
-        """Return points for a sampler to try, given viable ones of the hypothesis's cube."""
-        hypothesis = self.posterior.hypothesis
-        own = viable[:, : self.dimension] if self.dimension else viable[:0]
-        if self.features.expected or not (hypothesis.model and self.dimension):
-            return own
-        return np.concatenate([own, small_values(hypothesis, self.names)])
-
-    def _evaluate(self, cube: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        amplitude = np.broadcast_to(self._amplitude, (len(cube), len(self._amplitude)))
-        cube, log_jacobian = self.to_prior(cube)
-        whole = np.hstack([cube[:, : self.dimension], amplitude])
-        log_l, values = over_roots(self.posterior.hypothesis, whole, self._score)
-        return log_l + log_jacobian, values
-
-    def _score(self, values: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        viable, observed = values["status"] == 0, self.observables(values)
-        log_l, offset = np.full(len(viable), -np.inf), np.zeros((len(viable), self.features.drawn))
-        if is_power_law(self.posterior.hypothesis, values):
-            log_l[viable] = self.tabulated(observed[viable])
-        else:
-            for rows in batches(np.flatnonzero(viable)):
-                log_l[rows], observed[rows], offset[rows] = self.features.score(rows_of(values, rows))
-        return log_l, values | {"at_root": log_l.copy(), "observed": observed, "offset": offset}
-
-    def _with_misfit(self, observables: Observables) -> Observables:
-        """Add an observable for how much worse the features fit than the power law does, in deviations."""
-        gain = self.to_prior(np.full((1, max(self.dimension, 1)), 0.5))[1][0]
-
-        def predict(cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            log_l, observed = self.predict(cube)
-            misfit, viable = np.full(len(cube), np.nan), log_l > -np.inf
-            loss = self.tabulated(observed[viable]) + gain - log_l[viable]
-            misfit[viable] = np.sign(loss) * np.sqrt(2 * np.abs(loss))
-            return log_l, np.column_stack([observed, misfit])
-
-        def loglike(observed: np.ndarray) -> np.ndarray:
-            return self.tabulated(observed[:, :-1]) + gain - observed[:, -1] * np.abs(observed[:, -1]) / 2
-
-        return Observables(predict, loglike, np.append(observables.best, 0), np.append(observables.width, 1))
+    def _deviation(self, observed: np.ndarray) -> tuple[Gaussians, np.ndarray]:
+        """Return the table's fit, and how many of its standard deviations each logA lies from the mean."""
+        fit = self.table.conditional(observed[:, :-1])
+        z = (observed[:, -1].clip(*self.ranges["logA"]) - AMPLITUDE.lo) / (AMPLITUDE.hi - AMPLITUDE.lo)
+        return fit, (z - fit.mean[:, 0]) / fit.root[:, 0, 0]

@@ -2,23 +2,28 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.pivots import has_several
+from pipelines.hypothesis.solver import EXACT
 from pipelines.hypothesis.spectra import is_power_law
 from pipelines.posterior import Posterior, zero_likelihood
+from pipelines.results import Result
+from pipelines.results.statistics import resample
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.lattice import lattice
-from pipelines.samplers.stratified import near_faces
+from pipelines.samplers.problem import Observables, Problem, Target
+from pipelines.samplers.search import Search
 from pyaspic import Status
 
 # These are limits of the solver, and not verdicts on the model.
-UNKNOWN = (Status.UNRESOLVED, Status.INTERRUPTED, Status.SEVERAL_PIVOTS)
-PROBES, FIRST_DRAWS, MOST_DRAWS, ENOUGH_VIABLE = 32, 2**10, 2**16, 100
-TRAPPED_DRAWS, LIKELIHOOD_DRAWS = 2**11, 2**15
-FACE_DRAWS, BORDERS, BISECTIONS = 2**13, 128, 48
+UNKNOWN = (Status.UNRESOLVED, Status.JUMP, Status.INTERRUPTED, Status.SEVERAL_PIVOTS)
+#: These arise only where a potential has a feature.
+FROM_FEATURES = (Status.TRAPPED, Status.INTERRUPTED, Status.SEVERAL_PIVOTS)
+FIRST_DRAWS, ENOUGH_VIABLE = 2**10, 100
 
 
 @dataclass(frozen=True)
@@ -51,74 +56,95 @@ def viability(hypothesis: Hypothesis, most: int = 4 * FIRST_DRAWS) -> Viability:
     return Viability(counts[0] / draws, reasons, draws)
 
 
-def viable_points(hypothesis: Hypothesis) -> np.ndarray:
-    """Return some points of the cube at which the model is viable, however small that part of its prior is.
+class Viable(NamedTuple):
+    """Points of the prior's `cube` at which a model is viable, and whether they took a search to find."""
 
-    If a lattice has none, they are sought close to the prior's faces, and by bisection between points
-    that fail for different reasons.
+    cube: np.ndarray
+    is_rare: bool
+
+
+def find_viable(hypothesis: Hypothesis) -> Viable:
+    """Return some viable points, however small that part of the prior is.
 
     Raises
     ------
     PipelineError
         If there is none to be found, with the reasons.
     """
-    dimension, rng = hypothesis.dimension, np.random.default_rng(0)
-    cube, status = np.empty((0, dimension)), np.empty(0, int)
-    # Following a field until it is trapped is slow, so a prior that shows nothing else gets fewer draws.
-    while len(cube) < (TRAPPED_DRAWS if np.all(status == Status.TRAPPED) else MOST_DRAWS):
-        more = lattice(len(cube) + np.arange(max(3 * len(cube), PROBES)), dimension)
-        cube, status = np.concatenate([cube, more]), np.concatenate([status, _status(hypothesis, more)])
-        if not status.all():
-            return cube[status == 0]
+    dimension = hypothesis.dimension
+
+    def predict(cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        status = _status(hypothesis, cube)
+        return np.where(status == 0, 0.0, -np.inf), status_marker(status)[:, None]
+
+    def on_lattice(count: int) -> tuple[np.ndarray, np.ndarray]:
+        status = _status(hypothesis, cube := lattice(np.arange(count), dimension))
+        return cube[status == 0], status
+
+    for count in (32, FIRST_DRAWS):
+        found, status = on_lattice(count)
+        if len(found):
+            return Viable(found, count > 32)
+    if dimension:  # a sliver may lie between points that fail for different reasons, or at a face
+        by_status = Observables(predict, lambda _: np.zeros(1), np.empty(0), np.empty(0), markers=1)
+        problem = Problem(dimension, lambda cube: predict(cube)[0], range(dimension), 0.0, by_status)
+        search = Search(Target(problem), np.random.default_rng(0))
+        search.run()
+        found = search.pool.cube[:32]
+    # Following a field until it is trapped is slow, so a prior that shows nothing else gets no more draws.
+    if dimension and not len(found) and np.any(status != Status.TRAPPED):
+        found, status = on_lattice(64 * FIRST_DRAWS)
+    if len(found):
+        return Viable(found, True)
     why = "; ".join(
-        f"{hypothesis.status_meaning(code)} ({n / len(cube):.0%})"
+        f"{hypothesis.status_meaning(code)} ({n / len(status):.0%})"
         for code, n in Counter(status.tolist()).most_common()
     )
-    if dimension:
-        faces = near_faces(rng.random((FACE_DRAWS, dimension)), rng)
-        tried, outcome = np.concatenate([faces, cube]), np.concatenate([_status(hypothesis, faces), status])
-        found = tried[outcome == 0] if not outcome.all() else _between(hypothesis, tried, outcome, rng)
-        if len(found):
-            return found
     raise PipelineError(
-        f"{hypothesis.label} gives viable inflation at none of {len(cube):,} points of its prior: {why}. "
+        f"{hypothesis.label} gives viable inflation at none of {len(status):,} points of its prior: {why}. "
         "Change the priors or the potential"
     )
 
 
+def status_marker(status: np.ndarray) -> np.ndarray:
+    """Return a marker for the search, which changes by more than 1 between any two statuses."""
+    return 100.0 * status
+
+
 def check_likelihood(posterior: Posterior, viable: np.ndarray) -> None:
     """Raise `PipelineError` if the likelihood is zero across the prior, at the `viable` points too."""
-    for count in (PROBES, LIKELIHOOD_DRAWS):
+    for count in (32, 32 * FIRST_DRAWS):
         cube = lattice(np.arange(count), len(posterior.names))
         cube[::2, : viable.shape[1]] = np.resize(viable, (count // 2, viable.shape[1]))
         log_l, values = posterior.evaluate(cube)
-        # Where features make it zero, `pipelines.inference.exclusion` gives a bound.
+        # Where features make it zero, the result is a bound.
         if log_l.max() > -np.inf or not is_power_law(posterior.hypothesis, values):
             return
     raise zero_likelihood(posterior.joint, posterior.shared_priors)
 
 
-def _between(
-    hypothesis: Hypothesis, cube: np.ndarray, status: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the viable points that bisection finds on the borders between different reasons of failure."""
-    codes, counts = np.unique(status, return_counts=True)
-    if len(codes) < 2:
-        return cube[:0]
-    evenly = 1 / (len(codes) * counts[np.searchsorted(codes, status)])
-    first, second = rng.choice(len(cube), (2, BORDERS), p=evenly)
-    differ = status[first] != status[second]
-    start, end, reason = cube[first[differ]], cube[second[differ]], status[first[differ]]
-    found = [cube[:0]]
-    for _ in range(BISECTIONS):
-        middle = (start + end) / 2
-        outcome = _status(hypothesis, middle)
-        found.append(middle[outcome == 0])
-        same = (outcome == reason)[:, None]
-        start, end = np.where(same, middle, start), np.where(same, end, middle)
-    return np.concatenate(found)[:BORDERS]
+def check_slow_roll(hypothesis: Hypothesis, result: Result | None = None) -> None:
+    """Raise `PipelineError` if a typed potential has features on its posterior or, without one, its prior.
+
+    Slow roll sees the potential at the pivot alone, so it would pass over them. The catalogue's
+    potentials are those of the slow-roll literature, and are not refused.
+    """
+    if "potential" not in hypothesis.definition["model"]:
+        return
+    if result is None or result.cube is None:
+        cube = lattice(np.arange(256), hypothesis.dimension)
+    else:
+        cube = result.cube[resample(result.posterior["weight"], 256), : hypothesis.dimension]
+    exact = hypothesis.with_dynamics(EXACT).evaluate(cube)
+    share = np.mean((exact["has_feature"] == 1) | np.isin(exact["status"], FROM_FEATURES))
+    if share > 0.01:
+        raise PipelineError(
+            f"the potential of {hypothesis.label} has a feature, such as a step, a bump or a ripple, on "
+            f"{share:.0%} of its {'posterior' if result else 'prior'}, and slow roll cannot describe one; "
+            "use --dynamics exact"
+        )
 
 
 def _status(hypothesis: Hypothesis, cube: np.ndarray) -> np.ndarray:
-    status = hypothesis.evaluate(cube)["status"]
+    status = hypothesis.evaluate(cube, brief=True)["status"]
     return np.where(has_several(hypothesis, status), 0, status)

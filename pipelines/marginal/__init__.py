@@ -1,5 +1,6 @@
 """The likelihood of (n_s, alpha_s, r), with A_s, cosmology and nuisance integrated out once."""
 
-import lazy_loader
+from pipelines.marginal.store import marginal, usable_marginal
+from pipelines.marginal.table import SHAPE, Marginal
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["SHAPE", "Marginal", "marginal", "usable_marginal"]

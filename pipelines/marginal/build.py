@@ -5,32 +5,26 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pipelines import mpi
+from pipelines import mpi, samplers
 from pipelines.likelihoods import Joint
 from pipelines.likelihoods.term import medians
 from pipelines.marginal import conditional
-from pipelines.marginal.conditional import Gaussians, Target
-from pipelines.marginal.coordinates import Coordinates
-from pipelines.marginal.grid import Interpolant
-from pipelines.marginal.table import SHAPE, Marginal
+from pipelines.marginal.conditional import Coordinates, Gaussians, Target
+from pipelines.marginal.table import SHAPE, Interpolant, Marginal
 from pipelines.modulated import clip
+from pipelines.mpi import one_blas_thread
 from pipelines.posterior import zero_likelihood
 from pipelines.priors import Prior
-from pipelines.runtime.processes import one_blas_thread
 from pipelines.runtime.progress import progress_bar
+from pipelines.samplers.problem import BATCH
 
 # Nodes along each axis, and the distance from the emulator's centre beyond which they thin out.
 GRID = {"n_s": (14, 0.04), "alpha_s": (13, 0.025), "r": (10, 0.04)}
-# The r axis of data, such as a forecast's, whose ln L the usual one misses by so much below this r.
-FINE_R, LARGEST_MISS, SMALL_R = (20, 0.002), 0.3, 0.05
-COARSE = {"n_s": 4, "alpha_s": 4, "r": 2}
-POINTS_A_NODE, POINTS_AT_PEAK = 128, 2**14
-# A node is a pit if it lies this much further below the peak than so many times its neighbours do.
-PIT_DEPTH, PIT_RATIO = 1000.0, 3.0
-NODES_A_TASK = 130
-WORTH_SHARING_S = 3.0  # less work than this is done before other processes have started
-MOST_SHARED, PROBE_POINTS, LEAST_EFFICIENCY = 14, 1024, 0.05
-BATCH = 2048
+#: The r axis for data, such as a forecast's, that the usual one does not resolve.
+FINE_R = (20, 0.002)
+POINTS_A_NODE, NODES_A_TASK = 128, 130
+#: With more shared parameters than this, or a smaller effective share of draws, a table does not help.
+MOST_SHARED, LEAST_EFFICIENCY = 14, 0.05
 
 
 def target_at(nodes: np.ndarray, joint: Joint, priors: Mapping[str, Prior]) -> Target:
@@ -69,7 +63,8 @@ def build(joint: Joint, priors: Mapping[str, Prior], progress: bool = False) -> 
     began = time.perf_counter()
     with one_blas_thread():
         start = mpi.on_root(lambda: _first_guess(joint, priors, nodes))
-    brief = 25 * (time.perf_counter() - began) < WORTH_SHARING_S
+    # The whole takes 25 times as long, and three seconds of work are done before other processes start.
+    brief = 25 * (time.perf_counter() - began) < 3
 
     def integrate(first: int) -> tuple[np.ndarray, ...]:
         some = slice(first, first + NODES_A_TASK)
@@ -91,7 +86,7 @@ def build(joint: Joint, priors: Mapping[str, Prior], progress: bool = False) -> 
     top = [log_l.argmax()]
     target, peak = target_at(nodes[top], joint, priors), Gaussians(mean[top], root[top])
     with one_blas_thread():
-        log_l += conditional.log_integral(target, peak, POINTS_AT_PEAK) - log_l[top]
+        log_l += conditional.log_integral(target, peak, POINTS_A_NODE**2) - log_l[top]
     return Marginal(axes, _continued(log_l, axes), mean, root.astype(np.float32))
 
 
@@ -116,7 +111,32 @@ def is_worth_building(joint: Joint, priors: Mapping[str, Prior]) -> bool:
         return False
     with one_blas_thread():
         target, fit = _fit_centre(joint, priors)
-        return conditional.efficiency(target, fit, PROBE_POINTS) > LEAST_EFFICIENCY
+        return conditional.efficiency(target, fit, 1024) > LEAST_EFFICIENCY
+
+
+def is_whole(table: Marginal, joint: Joint, priors: Mapping[str, Prior]) -> bool:
+    """Return whether `table` is the integral of `joint` over `priors`, within five widths of its peak.
+
+    Each node is fitted around one peak in the shared parameters. The released data have no second one, but a
+    user's function may. The likelihood over the table must average to 1, and tempering finds the peaks that
+    would raise it.
+    """
+    _, best, width = table.peak
+    ranges = joint.emulator.ranges
+    lo, hi = (best + [[-5.0], [5.0]] * width).clip(*np.array([ranges[name] for name in SHAPE]).T)
+
+    def loglike(cube: np.ndarray) -> np.ndarray:
+        shape, free = lo + (hi - lo) * cube[:, : len(SHAPE)], iter(cube[:, len(SHAPE) :].T)
+        values = {name: p.transform(next(free) if p.free else 0 * cube[:, 0]) for name, p in priors.items()}
+        values |= dict(zip(SHAPE, shape.T, strict=True))
+        return joint.loglike(clip(values, ranges)) - table.at(shape)
+
+    problem = samplers.Problem(len(SHAPE) + sum(prior.free for prior in priors.values()), loglike)
+    try:
+        with one_blas_thread():
+            return abs(samplers.integrate(problem, seed=0, target_error=0.015).log_z) < 0.06
+    except samplers.Untrusted:
+        return False
 
 
 def _filled(log_l: np.ndarray) -> np.ndarray:
@@ -127,7 +147,7 @@ def _filled(log_l: np.ndarray) -> np.ndarray:
     filled too.
     """
     depth = log_l.max() - log_l
-    is_pit = depth > PIT_DEPTH + PIT_RATIO * np.median(_around(depth), axis=-1)
+    is_pit = depth > 1000 + 3 * np.median(_around(depth), axis=-1)
     log_l = np.where((log_l > -np.inf) & ~is_pit, log_l, np.inf)
     while (empty := log_l == np.inf).any():
         log_l = np.where(empty, _around(log_l).min(axis=-1), log_l)
@@ -147,10 +167,10 @@ def _axes(joint: Joint, priors: Mapping[str, Prior]) -> list[np.ndarray]:
         return [np.array([centre[name]]) for name in SHAPE]
     axes = [_axis(*ranges[name], centre[name], *GRID[name]) for name in SHAPE]
     fine = _axis(*ranges["r"], centre["r"], *FINE_R)
-    low, point = fine[fine < SMALL_R], medians(priors) | centre
+    low, point = fine[fine < 0.05], medians(priors) | centre
     with np.errstate(invalid="ignore"):
         guess = Interpolant(axes[2:], joint.loglike(point | {"r": axes[2]}), 8)(low[:, None])
-        missed = np.abs(guess - joint.loglike(point | {"r": low})) > LARGEST_MISS
+        missed = np.abs(guess - joint.loglike(point | {"r": low})) > 0.3
     return [*axes[:2], fine] if missed.any() else axes
 
 
@@ -161,7 +181,10 @@ def _nodes(axes: Sequence[np.ndarray]) -> np.ndarray:
 def _first_guess(joint: Joint, priors: Mapping[str, Prior], nodes: np.ndarray) -> Gaussians:
     """Return Gaussians near the right ones at `nodes`, interpolated from fits at a few places."""
     centre, middle = _centre(joint), _fit_centre(joint, priors)[1]
-    axes = [_axis(*joint.emulator.ranges[name], centre[name], COARSE[name], 0.1) for name in SHAPE]
+    axes = [
+        _axis(*joint.emulator.ranges[name], centre[name], n, 0.1)
+        for name, n in zip(SHAPE, (4, 4, 2), strict=True)
+    ]
     few, grid = _nodes(axes), tuple(map(len, axes))
     start = Gaussians(middle.mean.repeat(len(few), axis=0), middle.root.repeat(len(few), axis=0))
     found = conditional.fit(target_at(few, joint, priors), start)

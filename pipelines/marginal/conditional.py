@@ -1,23 +1,51 @@
 """The integral over the shared parameters at given (n_s, alpha_s, r), for many such points at once.
 
-The shared parameters are handled as the z of `pipelines.marginal.coordinates`.
+They are handled in unbounded `Coordinates` z, in which their posterior is close to a Gaussian.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipelines.samplers import student
+from pipelines.priors import Normal, Prior
+from pipelines.priors.distributions import normal_cdf, normal_quantile
+from pipelines.samplers.mixture import student_draw, student_log_density
 from pipelines.samplers.weights import effective_size, log_sum, normalised
 
 # ln(likelihood x prior) at the nodes of the given indices (n,), for k values of z at each: (n, k, d).
 Target = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 FREEDOM = 12  # of the Student-t distribution that is drawn in place of a Gaussian
-MAX_STEPS = 80
-CONVERGED = 0.15
+# The inverse width, in the unit cube, of a box's walls. Softer ones bend a ridge that runs into them.
+SHARPNESS = 600.0
+
+
+class Coordinates:
+    """A map from z to the unit cube of the free parameters among `priors`, on the last axis of an array.
+
+    The map keeps each parameter linear in z: a normal prior goes through its quantiles, and any other is
+    a box with soft walls. Normal quantiles for a box would bend the thin ridge of constant A_s exp(-2 tau).
+    """
+
+    def __init__(self, priors: Mapping[str, Prior]) -> None:
+        self._normal = np.array([isinstance(prior, Normal) for prior in priors.values() if prior.free], bool)
+
+    def to_cube(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the points of the cube, and the ln density of the prior in z."""
+        lower, upper = _softplus(SHARPNESS * z), _softplus(SHARPNESS * (z - 1))
+        cube = ((lower - upper) / SHARPNESS).clip(0, 1)
+        log_density = SHARPNESS * z - lower - upper + math.log1p(-math.exp(-SHARPNESS))
+        normal = z[..., self._normal]
+        cube[..., self._normal] = normal_cdf(normal)
+        log_density[..., self._normal] = -0.5 * (np.square(normal) + math.log(2 * math.pi))
+        return cube, log_density.sum(axis=-1)
+
+    def near(self, cube: np.ndarray) -> np.ndarray:
+        """Return values of z that map close to the points of the cube."""
+        cube = cube.clip(0.02, 0.98)
+        return np.where(self._normal, normal_quantile(cube), cube)
 
 
 @dataclass(frozen=True)
@@ -60,16 +88,14 @@ def fit(target: Target, start: Gaussians) -> Gaussians:
 
     active, rate = np.arange(n), np.ones(n)
     bound, quadratic = probe(active, mean, root)
-    for _ in range(MAX_STEPS):
+    for _ in range(80):
         curvature = np.zeros((len(active), d, d))
         curvature[:, rows, columns] = -quadratic[active, d:-1]
         precision, axes = np.linalg.eigh(curvature + curvature.mT)
         precision = 1 + rate[active, None] * (precision.clip(0.2, 100.0) - 1)
         covariance = (axes / precision[:, None]) @ axes.mT
         step = rate[active, None] * np.einsum("nij,nj->ni", covariance, quadratic[active, :d])
-        moving = (
-            np.maximum(np.linalg.norm(step, axis=1), np.abs(np.log(precision)).max(axis=1) / 2) > CONVERGED
-        )
+        moving = np.maximum(np.linalg.norm(step, axis=1), np.abs(np.log(precision)).max(axis=1) / 2) > 0.15
         if not moving.any():
             break
         active = active[moving]
@@ -105,10 +131,10 @@ def _log_weights(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the ln weights (n, points) of draws for `target`, and those (points,) for a unit normal."""
     n, d = gaussians.mean.shape
-    half = student.draw(points // 2, d, FREEDOM, np.random.default_rng(seed))
+    half = student_draw(points // 2, d, FREEDOM, np.random.default_rng(seed))
     white = np.concatenate([half, -half])
     radius_squared = np.square(white).sum(axis=1)
-    log_q = student.log_density(radius_squared, d, FREEDOM)
+    log_q = student_log_density(radius_squared, d, FREEDOM)
     log_gaussian = -0.5 * (radius_squared + d * math.log(2 * math.pi))
     return target(np.arange(n), gaussians.place(white[None])) - log_q, log_gaussian - log_q
 
@@ -127,3 +153,7 @@ def _finite(values: np.ndarray) -> np.ndarray:
     finite = np.isfinite(values)
     lowest = np.min(values, axis=1, where=finite, initial=np.inf, keepdims=True)
     return np.where(finite, values, np.where(lowest < np.inf, lowest - 10, -1e30))
+
+
+def _softplus(x: np.ndarray) -> np.ndarray:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.minimum(np.abs(x), 50)))

@@ -9,10 +9,8 @@ from pathlib import Path
 
 from pipelines import mpi
 from pipelines.likelihoods import Joint
-from pipelines.marginal.build import build, is_worth_building
-from pipelines.marginal.exact_shape import WithShape
-from pipelines.marginal.modes import is_whole
-from pipelines.marginal.table import Marginal, read
+from pipelines.marginal.build import build, is_whole, is_worth_building
+from pipelines.marginal.table import Marginal, WithShape, read
 from pipelines.priors import Prior
 from pipelines.runtime import cache
 from pipelines.runtime.files import atomic
@@ -32,7 +30,7 @@ def marginal(joint: Joint, priors: Mapping[str, Prior], *, progress: bool = Fals
     if parts := joint.split():
         return WithShape(marginal(parts[0], priors, progress=progress), parts[1])
     name = file_name(joint, priors)
-    table = mpi.on_root(lambda: _in_memory.get(name) or _stored(name))
+    table = mpi.on_root(lambda: _in_memory.get(name) or cache.fetch(name, read, shipped=SHIPPED))
     if table is None:
         table = build(joint, priors, progress)
         if mpi.is_root():
@@ -74,7 +72,3 @@ def _is_whole(name: str, table: Marginal, joint: Joint, priors: Mapping[str, Pri
 
         cache.store(entry, write)
     return verdict == b"True"
-
-
-def _stored(name: str) -> Marginal | None:
-    return read(SHIPPED / name) if (SHIPPED / name).is_file() else cache.fetch(name, read)

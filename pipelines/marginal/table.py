@@ -1,5 +1,8 @@
-"""A marginal likelihood as a table over (n_s, alpha_s, r), and its file."""
+"""A marginal likelihood as a table over (n_s, alpha_s, r): its interpolation and its file."""
 
+from __future__ import annotations
+
+import itertools
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -7,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pipelines.likelihoods import Joint
 from pipelines.marginal.conditional import Gaussians
-from pipelines.marginal.grid import Interpolant, position
+from pipelines.modulated import clip
+from pipelines.mpi import one_blas_thread
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import atomic
-from pipelines.runtime.processes import one_blas_thread
 
 SHAPE = ("n_s", "alpha_s", "r")
 
@@ -19,7 +23,7 @@ SHAPE = ("n_s", "alpha_s", "r")
 class Marginal:
     """The likelihood averaged over the priors of A_s, cosmology and nuisance, and their posterior.
 
-    Beyond the emulator's range it has its value at the nearest edge, as `inference.edge` prescribes.
+    Beyond the emulator's range it has its value at the nearest edge, as `inference.bounds` prescribes.
 
     Parameters
     ----------
@@ -92,6 +96,38 @@ class Marginal:
             np.savez(partial, n_s=n_s, alpha_s=alpha_s, r=r, log_l=self.log_l, mean=self.mean, root=self.root)
 
 
+class WithShape(Marginal):
+    """`table` times `direct`, a likelihood of n_s, alpha_s and r alone, which needs no interpolation."""
+
+    def __init__(self, table: Marginal, direct: Joint) -> None:
+        super().__init__(table.axes, table.log_l, table.mean, table.root)
+        self._table, self._direct = table, direct
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return WithShape, (self._table, self._direct)
+
+    @property
+    def at(self) -> Callable[[np.ndarray], np.ndarray]:
+        return self._at
+
+    @cached_property
+    def peak(self) -> tuple[float, np.ndarray, np.ndarray]:
+        # From a plateau's prediction, each axis is tried in turn, most finely near the best point so far.
+        best, widths, places, finest = np.array([0.965, 0.0, 0.004]), np.ones(len(SHAPE)), 257, 1e-4
+        for index in list(range(len(SHAPE))) * 3:
+            low, high = np.arcsinh((self._direct.emulator.ranges[SHAPE[index]] - best[index]) / finest)
+            line = np.tile(best, (places + 1, 1))
+            line[1:, index] += finest * np.sinh(np.linspace(low, high, places))
+            log_l = self._at(line)
+            best = line[log_l.argmax()]
+            widths[index] = max(np.ptp(line[log_l >= log_l.max() - 0.5, index]) / 2, finest)
+        return float(log_l.max()), best, widths
+
+    def _at(self, shape: np.ndarray) -> np.ndarray:
+        columns = clip(dict(zip(SHAPE, shape.T, strict=True)), self._direct.emulator.ranges)
+        return self._table.at(shape) + self._direct.loglike(columns)
+
+
 def shape_of(values: Mapping[str, np.ndarray]) -> np.ndarray:
     """Return n_s, alpha_s and r as the columns of one array."""
     return np.column_stack([values[name] for name in SHAPE])
@@ -104,3 +140,89 @@ def read(path: Path) -> Marginal:
             return Marginal([file[name] for name in SHAPE], file["log_l"], file["mean"], file["root"])
     except (EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
         raise PipelineError(f"{path} is damaged") from error
+
+
+class Interpolant:
+    """Values on a grid, refined once by cubic polynomials and then read off linearly.
+
+    SciPy has the like, but its import takes longer than a whole evidence.
+
+    Beyond the grid it has its value at the nearest edge.
+
+    Parameters
+    ----------
+    axes
+        The nodes along each axis. An axis may have just one.
+    values
+        Their leading axes are those of the grid, and any others are carried along.
+    refinement
+        Into how many parts each interval is divided.
+    curved
+        Whether to add the parabola by which the values depart from a straight line along each axis.
+    """
+
+    def __init__(
+        self, axes: Sequence[np.ndarray], values: np.ndarray, refinement: int, curved: bool = False
+    ) -> None:
+        self.axes = []
+        for index, axis in enumerate(axes):
+            count = refinement * (len(axis) - 1) + 1
+            self.axes.append(np.interp(np.arange(count) / refinement, np.arange(len(axis)), axis))
+            values = _along(index, _cubic(axis, self.axes[-1]), values)
+        self.values = np.ascontiguousarray(values)
+        flat = np.prod(values.shape[: len(axes)]), *values.shape[len(axes) :]
+        self._flat = self.values.reshape(flat)
+        self._sags = [
+            _along(index, _sag(axis), values).reshape(flat)
+            for index, axis in reversed(list(enumerate(self.axes)))
+            if curved and len(axis) > 1
+        ]
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """Return the values at `points` (n, axes)."""
+        first, stride = np.zeros(len(points), int), 1
+        steps, fractions = [], []
+        for axis, x in zip(self.axes[::-1], points.T[::-1], strict=True):
+            if len(axis) > 1:
+                place = position(axis, x)
+                below = np.minimum(place.astype(int), len(axis) - 2)
+                first += stride * below
+                steps.append((0, stride))
+                fractions.append((place - below).reshape(-1, *[1] * (self._flat.ndim - 1)))
+            stride *= len(axis)
+        corners = np.array([sum(corner) for corner in itertools.product(*steps)])
+        values = self._flat.take(first + corners[:, None], axis=0)
+        for fraction in fractions:
+            low, high = values[: len(values) // 2], values[len(values) // 2 :]
+            values = low + fraction * (high - low)
+        for fraction, sag in zip(fractions, self._sags, strict=False):
+            values += 4 * fraction * (1 - fraction) * sag.take(first, axis=0)
+        return values[0]
+
+
+def position(axis: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Return the fractional index of each `x` among the nodes of `axis`."""
+    return np.interp(x, axis, np.arange(len(axis), dtype=float))
+
+
+def _along(index: int, matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.moveaxis(np.tensordot(matrix, values, (1, index)), 0, index)
+
+
+def _sag(axis: np.ndarray) -> np.ndarray:
+    """Return the matrix that gives, at each node, the curve less its chord halfway to the next node."""
+    following = np.minimum(np.arange(len(axis)) + 1, len(axis) - 1)
+    identity = np.eye(len(axis))
+    return _cubic(axis, (axis + axis[following]) / 2) - (identity + identity[following]) / 2
+
+
+def _cubic(axis: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Return the matrix that takes values on `axis` to the polynomial through the four nearest, at `x`."""
+    order = min(4, len(axis))
+    near = (np.searchsorted(axis, x) - 2).clip(0, len(axis) - order)[:, None] + np.arange(order)
+    weights = np.ones(near.shape)
+    for own, other in itertools.permutations(range(order), 2):
+        weights[:, own] *= (x - axis[near[:, other]]) / (axis[near[:, own]] - axis[near[:, other]])
+    matrix = np.zeros((len(x), len(axis)))
+    np.put_along_axis(matrix, near, weights, axis=1)
+    return matrix

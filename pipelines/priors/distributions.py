@@ -2,15 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipelines.priors.normal import normal_cdf, normal_quantile
 from pipelines.runtime.errors import PipelineError
 from pyaspic.formula import Formula, parse
 
@@ -305,3 +305,20 @@ class Dependent(Prior):
             width = self._flatten(hi) - self._flatten(lo)
             density = -np.log(width) - (np.log(x) if self.kind == "loguniform" else 0.0)
             return np.where((x >= lo) & (x <= hi) & (width > 0), density, -np.inf)
+
+
+def normal_cdf(z: ArrayLike) -> NDArray[np.float64]:
+    """Return the unit normal's mass below `z`, with all its digits in the lower tail.
+
+    This and its inverse use the standard library, as importing SciPy takes longer than a whole evidence.
+    """
+    return 0.5 * _each(math.erfc, np.asarray(z, float) / -math.sqrt(2))
+
+
+def normal_quantile(mass: ArrayLike) -> NDArray[np.float64]:
+    """Return the `z` below which `mass` lies, which must be strictly between 0 and 1."""
+    return _each(NormalDist().inv_cdf, np.asarray(mass, float))
+
+
+def _each(function: Callable[[float], float], x: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.fromiter(map(function, x.ravel().tolist()), float, x.size).reshape(x.shape)

@@ -34,6 +34,7 @@ _FORMATS: dict[str, tuple[Callable[[bytes], bytes], bytes]] = {
     ".svg": (lambda text: b"<!-- %s -->\n" % text, b"</svg>"),
     ".tex": (lambda text: b"\n%% %s" % text, b"\n"),
 }
+_FORMATS[".htm"] = _FORMATS[".html"]
 
 
 def _checksum(contents: bytes, writer: str, name: str) -> bytes:
@@ -45,7 +46,7 @@ def signed(contents: bytes, suffix: str, writer: str, name: str = "") -> bytes:
 
     With a `name`, the checksum holds only for a file of that name, so that a copy belongs to the user.
     """
-    holder, mark = _FORMATS[suffix]
+    holder, mark = _FORMATS[suffix.lower()]
     place = contents.rindex(mark)
     return contents[:place] + holder(_checksum(contents, writer, name)) + contents[place:]
 
@@ -90,7 +91,9 @@ def write_folder(folder: Path, files: Mapping[str, bytes], writer: str, overwrit
     PipelineError
         Before anything is written, if one of them would replace a file that is not ours.
     """
-    present = [path for path in folder.glob("*") if path.suffix in _FORMATS and os.access(path, os.R_OK)]
+    present = [
+        path for path in folder.glob("*") if path.suffix.lower() in _FORMATS and os.access(path, os.R_OK)
+    ]
     ours = {path.name for path in present if _is_signed(path, writer, path.name)}
     if not overwrite and (
         theirs := [name for name in files if name not in ours and not _is_vacant(folder / name)]

@@ -6,9 +6,6 @@ import numpy as np
 
 from pipelines.samplers.nested import Nested
 
-AIM = 0.76  # of the largest error allowed: what a method aims at, so that it seldom has to start again
-SIGMAS = 4.0  # how many errors two estimates may lie apart
-
 
 @dataclass(frozen=True)
 class Importance:
@@ -27,6 +24,14 @@ class Check:
     method: str
     log_z: float
     log_z_err: float
+
+    def excess(self, other: Importance) -> float:
+        """Return how far it lies above `other`, in units of what two right estimates may differ by.
+
+        That is four errors, and 0.1 for the bias of Markov chains of finite length.
+        """
+        allowed = 4 * np.hypot(self.log_z_err, other.log_z_err) + 0.1
+        return (self.log_z - other.log_z) / allowed if self.log_z > -np.inf else -np.inf
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Evidence:
     viable_fraction, viable_fraction_err
         The share of the prior on which the likelihood is not zero.
     sampler
-        "polychord", "ultranest" or, from `integrate`, "stratified" or "tempering".
+        "polychord", "ultranest" or, from `integrate`, "stratified", "mixture" or "tempering".
     calls
         The number of points at which the likelihood was evaluated.
     timings
@@ -56,7 +61,7 @@ class Evidence:
     notes
         Caveats that belong beside the result.
     observed
-        The problem's observables at `cube`, if the method has kept them.
+        The problem's observables and markers at `cube`.
     """
 
     log_z: float
@@ -71,7 +76,7 @@ class Evidence:
     viable_fraction_err: float
     sampler: str
     calls: int
-    timings: dict[str, float]
+    timings: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     observed: np.ndarray | None = None
 

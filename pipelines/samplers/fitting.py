@@ -8,14 +8,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipelines.samplers.bends import Monomials, best_bend, monomials_in
-from pipelines.samplers.mixture import Component, Mixture, cholesky, log_volume
+from pipelines.samplers.mixture import (
+    HIGHEST_DEGREE,
+    Component,
+    Mixture,
+    Monomials,
+    cholesky,
+    log_volume,
+    monomials_in,
+)
 from pipelines.samplers.weights import effective_size, log_sum
 
-OVERLAP_GAIN = 0.12  # nats that a cut wins back once the halves overlap, as mixture components do
 PENALTY = 1.3  # nats for each fitted number: Akaike's 1, and a margin for correlated points
-CLEAR_GAIN = 0.15  # nats a point
-REFINEMENTS = 2
+CLEAR_GAIN = 0.12  # nats a point: what a cut or a bend must gain to count
 
 
 def fit(
@@ -39,9 +44,7 @@ def fit(
     fewest = max(3 * z.shape[1] + 10, effective_size(weight) / finest / 2)
     _, leaves = _Piece(z, weight, monomials).partition(fewest, lookahead)
     mixture = Mixture(leaves, monomials)
-    for _ in range(REFINEMENTS if len(leaves) > 1 else 0):
-        mixture = _refine(mixture, z, weight)
-    return mixture
+    return _refine(_refine(mixture, z, weight), z, weight) if len(leaves) > 1 else mixture
 
 
 def moments(z: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +58,7 @@ def moments(z: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _component(z: np.ndarray, weight: np.ndarray, monomials: Monomials) -> tuple[Component, float]:
     """Return the best single component, and its penalised cost in nats a point."""
     dimension, size = z.shape[1], effective_size(weight)
-    bend, bend_numbers = best_bend(z, weight, monomials)
+    bend, bend_numbers = _best_bend(z, weight, monomials)
     mean, covariance = moments(z - monomials(z) @ bend.T if bend_numbers else z, weight)
     numbers = (dimension + 1) * (dimension + 2) / 2 + bend_numbers
     cost = log_volume(cholesky(covariance)) + PENALTY * numbers / max(size - dimension - 2, 1)
@@ -80,7 +83,7 @@ class _Piece:
         halves = [_Piece(self.z[part], self.weight[part], self.monomials) for part in (~side, side)]
         idle = 0 if halves[0].cost + halves[1].cost < self.cost - CLEAR_GAIN * share else idle + 1
         (low_cost, low), (high_cost, high) = (half.partition(fewest, lookahead, idle) for half in halves)
-        cut_cost = low_cost + high_cost - OVERLAP_GAIN * share
+        cut_cost = low_cost + high_cost - CLEAR_GAIN * share  # which the halves win back once they overlap
         return (cut_cost, low + high) if cut_cost < self.cost else (self.cost, [self.component])
 
 
@@ -119,3 +122,43 @@ def _refine(mixture: Mixture, z: np.ndarray, weight: np.ndarray) -> Mixture:
         if len(near) and effective_size(own) > 2 * z.shape[1] + 6:
             components[index] = _component(z[near], own, mixture.monomials)[0]
     return Mixture(components, mixture.monomials)
+
+
+def _best_bend(z: np.ndarray, weight: np.ndarray, monomials: Monomials) -> tuple[np.ndarray, int]:
+    """Return the (dimension, monomials) coefficients of the best bend, and its count of curved terms.
+
+    Each axis is regressed on all other coordinates and on the monomials of the other axes. One QR
+    factorisation gives the residual at every degree, and stays accurate on the thinnest ridges.
+    """
+    dimension = z.shape[1]
+    bend = np.zeros((dimension, len(monomials)))
+    if not monomials.axes:
+        return bend, 0
+    stride = 1 + len(z) // 400  # more points than this would not improve the regression
+    z, weight = z[::stride], weight[::stride]
+    size = effective_size(weight)
+    plain = np.column_stack([np.ones(len(z)), np.delete(z, monomials.axes, axis=1)])
+    # The number of regressors up to each degree; at degree 0 that is `dimension`.
+    ends = plain.shape[1] + np.searchsorted(monomials.degrees, range(HIGHEST_DEGREE + 1), side="right")
+    ends = ends[2.5 * ends < size]
+    if len(ends) < 2:
+        return bend, 0
+
+    columns = np.hstack([plain, monomials(z)]) * np.sqrt(weight)[:, None]
+    terms = monomials.without[:, : ends[-1] - plain.shape[1]]
+    own = np.arange(len(terms))[:, None]  # the axes themselves are the first monomials
+    used = np.hstack(
+        [np.tile(np.arange(plain.shape[1]), (len(terms), 1)), plain.shape[1] + np.hstack([terms, own])]
+    )
+    triangle = np.asarray(np.linalg.qr(columns[:, used].transpose(1, 0, 2), mode="r"))
+    residual = np.cumsum(triangle[:, ::-1, -1] ** 2, axis=1)[:, ::-1][:, ends] + 1e-300
+    # A bend misleads in the tails, so each of its terms must pay twice what another number does.
+    gain = 0.5 * np.log(residual[:, :1] / residual) - 2 * PENALTY * (ends - dimension) / size
+    best, degree = np.unravel_index(gain.argmax(), gain.shape)
+    end = ends[degree]
+    system = triangle[best, :end, :end]
+    if gain[best, degree] < CLEAR_GAIN or np.abs(system.diagonal()).min() < 1e-13 * abs(system[0, 0]):
+        return bend, 0
+    coefficients = np.linalg.solve(system, triangle[best, :end, -1])[plain.shape[1] :]
+    bend[monomials.axes[best], terms[best, : len(coefficients)]] = coefficients
+    return bend, int(end - dimension)

@@ -1,223 +1,205 @@
-"""Sharpen an evidence by importance sampling, and refuse it where the weights cannot be trusted.
+"""The two integrators. Each is importance sampling in rounds, from a proposal that is fitted to the search.
 
-The weights alone cannot show a region that the proposal never visits. So points that were found by
-other means are weighed too: the sampler's own posterior, moved on by Metropolis steps (the
-witnesses), and the peaks of a dense scan. Chains then set out from the heaviest of all these
-towards still larger weights, and the proposal gets a patch wherever they settle. Rounds repeat until
-a patch finds nothing that matters. The estimate always comes from fresh, independent draws.
+A round's draws are fresh, so its estimate is unbiased whatever the proposal. If it does not stand, they
+join the search's pool, and so improve the next proposal.
 """
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pipelines.samplers.evidence import AIM, Importance
+from pipelines.samplers.chains import disperse, mix
+from pipelines.samplers.evidence import Importance
 from pipelines.samplers.fitting import fit, moments
+from pipelines.samplers.histogram import Histogram
+from pipelines.samplers.lattice import Rule, lattice_rule
 from pipelines.samplers.mixture import Component, Mixture
-from pipelines.samplers.moves import disperse, mix
-from pipelines.samplers.problem import Points, Target
-from pipelines.samplers.scan import LEADS, find_peaks
+from pipelines.samplers.problem import Points, log_prior, to_cube, to_probit
+from pipelines.samplers.search import LINES, LogDensity, Search
 from pipelines.samplers.weights import effective_size, log_sum, normalised, resample, tail_index
 
+FEWEST_DRAWS, MOST_DRAWS = 2**11, 2**18  # in one round
+BUNDLE = 4  # stratified points that share their costly coordinates
+FIT_POINTS = 1500
 ROUNDS = 10
-PILOT_DRAWS = 2**13
-MOST_DRAWS = 2**18
-FIT_POINTS = 6000
-FEWEST_HITS = 30
-SCOUTS = 100
-MOST_PATCHES = 4  # in one round
-LURE = 0.75  # draws the chains to where the proposal is not just thin but absent
-WITNESSES = 1500
-PATCH_POINTS = 400
-EXPOSED = np.log(100)  # a point is exposed if its log weight exceeds ln Z by this much
-GLARING = 5.0  # nats beyond that, at which one point that no patch covers is enough for a doubt
-HEAVY_TAIL = 0.5
+
+#: From ln Z to the largest error that it may have.
+Tolerance = Callable[[float], float]
 
 
 @dataclass(frozen=True)
-class Draws:
-    """Independent draws from a proposal, with their log weights."""
+class Round:
+    """The draws from one proposal.
 
-    points: Points
-    log_weight: np.ndarray
+    Attributes
+    ----------
+    cube, log_l, observed
+        The draws, and what the likelihood gave for them.
+    log_density
+        The proposal.
+    histogram
+        That part of the proposal from which lines can be drawn.
+    tolerance
+        The error that is wanted.
+    rule
+        The lattice on which the draws lie, if they are not independent.
+    chains
+        Samples of the posterior from Markov chains, if there are any.
+    """
+
+    cube: np.ndarray
+    log_l: np.ndarray
+    observed: np.ndarray
+    log_density: LogDensity
+    histogram: Histogram
+    tolerance: Tolerance
+    rule: Rule | None = None
+    chains: Points | None = None
 
     @cached_property
-    def weight(self) -> np.ndarray:
-        """Return the posterior weights, which sum to one."""
-        return normalised(self.log_weight) if self.log_weight.max() > -np.inf else np.zeros(len(self.points))
+    def log_weight(self) -> np.ndarray:
+        """ln of the likelihood over the proposal's density."""
+        return self.log_l - self.log_density(self.cube)
 
     @cached_property
     def estimate(self) -> Importance:
-        """Return the mean weight, which is the evidence, with its standard error."""
-        if not self.weight.any():
+        """The mean weight, which is the evidence, with its standard error."""
+        if self.log_weight.max() == -np.inf:
             return Importance(-np.inf, np.inf, 0, np.inf)
-        count, size = len(self.points), effective_size(self.weight)
-        log_z = float(log_sum(self.log_weight) - np.log(count))
-        error, tail = np.sqrt(max(1 / size - 1 / count, 0)), tail_index(self.weight)
-        if tail > HEAVY_TAIL:  # the scatter of such weights understates the error
-            error = np.hypot(error, 2 * self.weight.max())
-        return Importance(log_z, float(error), size, tail)
+        weight, count = normalised(self.log_weight), len(self.cube)
+        size, tail = effective_size(weight), tail_index(weight)
+        variance = max(1 / size - 1 / count, 0)
+        if self.rule:
+            variance = self.rule.variance(weight)
+        if tail > 0.5:  # the scatter of such weights understates the error
+            variance += 4 * weight.max() ** 2
+        return Importance(float(log_sum(self.log_weight)) - math.log(count), math.sqrt(variance), size, tail)
+
+    def uncovered(self, search: Search) -> float:
+        """Return the share of the posterior in which a single draw would move ln Z by more than is `allowed`.
+
+        A proposal covers the pool, to which it was fitted, almost in any case. The sharper tests are lines
+        that were drawn after it, and chains that have moved. If it misses a tenth of the search's leads,
+        whose weight is unknown, the share is 1.
+        """
+        count = self.rule.size if self.rule else len(self.cube)
+        limit = self.estimate.log_z + math.log(count * self.allowed)
+
+        def share_of(points: Points | None) -> float:
+            return np.mean(points.log_l - self.log_density(to_cube(points.z)) > limit) if points else 0
+
+        is_thin, (last, log_weight) = (
+            search.pool.log_l - self.log_density(search.pool.cube) > limit,
+            search.last_lines,
+        )
+        of_lines = np.exp(np.minimum(log_weight - self.estimate.log_z, 0)) @ is_thin[last]
+        return float(
+            min(
+                max(search.weight @ is_thin, of_lines, share_of(self.chains), share_of(search.leads) > 0.1), 1
+            )
+        )
+
+    @cached_property
+    def allowed(self) -> float:
+        """The largest error that the estimate may have."""
+        return self.tolerance(self.estimate.log_z)
+
+    @property
+    def shortfall(self) -> float:
+        """The factor by which the error must fall, with a margin so that the next round seldom fails."""
+        return min(self.estimate.log_z_err / (0.85 * self.allowed), 100)
+
+    @property
+    def efficiency(self) -> float:
+        """The effective share of the draws."""
+        return self.estimate.ess / len(self.cube)
 
 
-@dataclass(frozen=True)
-class Sharpened:
-    """The last draws, why they cannot be trusted (empty if they can), and what the sampler had found."""
+def stratified(search: Search, tolerance: Tolerance) -> Iterator[Round]:
+    """Yield rounds of lattice points from a `Histogram`, until a mixture would be the quicker way."""
+    target, count, last = search.target, FEWEST_DRAWS, None
+    bundle = BUNDLE if 0 < target.cheap < target.dimension else 1
+    for _ in range(3):
+        histogram = Histogram.fit(search.pool.spread, _fitting_weights(search, last))
+        rule = lattice_rule(count // bundle, target.dimension, bundle, target.cheap)
+        cube = histogram.quantile(rule.points(search.rng))
+        yield (last := Round(cube, *target.observe(cube), histogram.log_density, histogram, tolerance, rule))
+        # The error of a lattice falls about as the inverse of the count, as the proposal improves too.
+        count = 2 ** math.ceil(math.log2(count * max(last.shortfall, 1)))
+        if count > 4 * FEWEST_DRAWS or last.efficiency < 0.05 or last.uncovered(search) > 0.8:
+            return
 
-    draws: Draws
-    doubt: str
-    share_found: float = 1.0  # of the posterior, the part that lies where the sampler had points
 
+def from_mixture(
+    search: Search, tolerance: Tolerance, chains: Points | None = None, effort: int = 1
+) -> Iterator[Round]:
+    """Yield rounds of draws from a `Mixture`, which follows thin and curved ridges.
 
-def sharpen(
-    target: Target,
-    found: Points,
-    weight: np.ndarray,
-    leads: Points,
-    rng: np.random.Generator,
-    *,
-    target_error: float,
-    least_draws: int,
-    effort: float = 1,
-    explore: bool = True,
-) -> Sharpened:
-    """Adapt a proposal to the posterior, of which `found` with `weight` is a rough sample, and draw from it.
-
-    `leads` are other viable points, the most promising first, which must not be left exposed.
-    `explore` is whether the prior is still unexplored: it is then scanned densely for more of them, and a
-    doubt is dispelled only by two clean rounds in a row.
+    `chains` are samples of the posterior. They are fitted too, and take a few Metropolis steps in each round.
     """
-    axes = target.axes
-    witnesses = found[resample(weight, int(WITNESSES * effort), rng)]
-    first = core = fit(found.z, axes, weight)
-    draws = _draw(target, _defend(core, witnesses, axes), int(PILOT_DRAWS * effort), rng)
-    peaks = leads[:LEADS]
-    if explore:
-        peaks = find_peaks(target, witnesses[[witnesses.log_posterior.argmax()]], leads, rng) + peaks
-    most_patience = 5 if effort >= 1 else 2
-    chains = int(PATCH_POINTS * min(effort, 1))
-    patches: list[Mixture] = []
-    doubt = ""
-    for remaining in reversed(range(ROUNDS)):
-        witnesses = mix(witnesses, _log_posterior, core, target, rng, steps=2)
-        core = _refit(draws, witnesses, axes, effort, 8 if doubt else 3, rng)
-        witnesses = mix(witnesses, _log_posterior, core, target, rng, steps=4)
-        defended = _defend(core, witnesses, axes)
-        known = _patched(defended, patches)
-
-        # The witnesses give a level that neither a lucky draw nor a lost mode can raise.
-        level = np.median(_log_weight(witnesses, known)) + EXPOSED
-        suspects = peaks + witnesses + draws.points[np.argsort(draws.log_weight)[-200:]]
-        proposal, patience = known, most_patience if doubt else 2
-        for _ in range(MOST_PATCHES):
-            patches.append(_patch(suspects, proposal, level, chains, target, rng, patience=patience))
-            proposal = _patched(defended, patches)
-            if (worst := _log_weight(suspects, proposal).max() - level) < 0:
-                break
-
-        draws = _draw_enough(target, proposal, target_error, least_draws, effort, rng)
-        earlier, doubt = doubt, _doubt(draws, witnesses, known, level, target_error)
-        if not doubt and worst > GLARING:
-            doubt = "the likelihood has peaks that are too narrow or too many to be measured"
-        if not doubt and not (explore and earlier and remaining):
-            excess = _log_weight(draws.points, first) - draws.estimate.log_z
-            return Sharpened(draws, "", float(draws.weight[excess < EXPOSED].sum()))
-    return Sharpened(draws, doubt)
-
-
-def _doubt(draws: Draws, witnesses: Points, known: Mixture, level: float, target_error: float) -> str:
-    estimate = draws.estimate
-    if estimate.tail_index > HEAVY_TAIL and draws.weight.max() > target_error / 3:
-        return f"the importance weights are heavy-tailed (Pareto index {estimate.tail_index:.2f})"
-    if estimate.log_z_err > target_error:
-        return f"the error on ln Z stays at {estimate.log_z_err:.2g} after {len(draws.points):,} draws"
-    new = draws.weight[_log_weight(draws.points, known) > level].sum()
-    unexplored = max(new, np.mean(_log_weight(witnesses, known) > level))
-    if unexplored > max(estimate.log_z_err, target_error) / 2:
-        return f"new parts of the posterior keep appearing ({unexplored:.2%} of it in the last round)"
-    return ""
+    target, rng, last, lines = search.target, search.rng, None, 4 * LINES
+    count = fewest = FEWEST_DRAWS * (2 if chains else 1)
+    for _ in range(ROUNDS):
+        uncovered = last.uncovered(search) if last else float(not chains)
+        is_poor = bool(last and last.efficiency < 0.03)
+        if len(search.weight) and (uncovered > 0.1 or is_poor):
+            search.check(Histogram.fit(search.pool.spread, _fitting_weights(search, last)), lines)
+            lines = min(2 * lines, 64 * LINES)
+        # Where lines cannot follow the posterior, new chains spread over it from the points that are known.
+        if uncovered > 0.3 and (chains or search.leads) and (last or not len(search.weight)):
+            chains = disperse(
+                search.leads + _resampled(search, last, 32), FIT_POINTS // 2, _log_posterior, target, rng, 4
+            )
+        pooled = _resampled(search, last, FIT_POINTS * effort)
+        z = (pooled + chains if chains else pooled).z
+        core = fit(z, target.axes, lookahead=6 if last and last.efficiency < 0.1 else 2)
+        chains = chains and mix(chains, _log_posterior, core, target, rng, steps=4)
+        # Two broad parts bound the weights: twice the whole posterior's covariance, and the histogram.
+        mean, covariance = moments(z, np.ones(len(z)))
+        broad = Component(0.05, mean, 2 * covariance, 0 * core.components[0].bend)
+        mixture = Mixture([*core.weighted(0.95), broad], core.monomials)
+        histogram, share = Histogram.fit(to_cube(z), np.ones(len(z))), count // 10
+        spare = histogram.quantile(rng.random((share, target.dimension)))
+        cube = np.concatenate([to_cube(mixture.draw(count - share, rng)), spare])
+        density = _blend(mixture, histogram, share / count)
+        yield (last := Round(cube, *target.observe(cube), density, histogram, tolerance, chains=chains))
+        # While the proposal is poor, improving it is cheaper than drawing more from it.
+        most = min(count * (16 if last.efficiency > 0.3 else 2), MOST_DRAWS * effort)
+        count = int(np.clip(count * last.shortfall**2, 2 * fewest, most))
 
 
 def _log_posterior(points: Points) -> np.ndarray:
     return points.log_posterior
 
 
-def _log_weight(points: Points, proposal: Mixture) -> np.ndarray:
-    return points.log_posterior - proposal.log_density(points.z)
+def _resampled(search: Search, last: Round | None, most: int) -> Points:
+    """Return up to `most` points of the pool, by their `_fitting_weights`."""
+    rows = np.arange(0)
+    if len(search.weight):
+        weight = _fitting_weights(search, last)
+        weight = np.minimum(weight / np.sort(weight)[-20:][0].clip(1e-300), 1)  # lest a few points rule
+        rows = resample(weight, int(min(most, effective_size(weight))), search.rng)
+    return Points(to_probit(search.pool.cube[rows]), search.pool.log_l[rows])
 
 
-def _draw(target: Target, proposal: Mixture, count: int, rng: np.random.Generator) -> Draws:
-    points = target.at(proposal.draw(count, rng))
-    return Draws(points, _log_weight(points, proposal))
+def _fitting_weights(search: Search, last: Round | None) -> np.ndarray:
+    """Return the posterior weights of the pool, raised where the `last` proposal was thin."""
+    if last is None:
+        return search.weight
+    log_weight = search.pool.log_l - last.log_density(search.pool.cube)
+    excess = search.weight * np.exp(0.7 * (log_weight - log_weight.max()))
+    return search.weight + 0.3 * excess / max(excess.sum(), 1e-300)
 
 
-def _draw_enough(
-    target: Target,
-    proposal: Mixture,
-    target_error: float,
-    least: int,
-    effort: float,
-    rng: np.random.Generator,
-) -> Draws:
-    """Draw until the error is met, unless a better proposal would be the quicker way."""
-    draws = _draw(target, proposal, least, rng)
-    while (shortfall := draws.estimate.log_z_err / target_error) > 1:
-        needed = (shortfall / AIM) ** 2 * len(draws.points)
-        if needed > min(effort, 1) ** 2 * max(effort, 1) * max(MOST_DRAWS, 3 / target_error**2):
-            break
-        more = _draw(target, proposal, int(needed) - len(draws.points), rng)
-        draws = Draws(draws.points + more.points, np.concatenate([draws.log_weight, more.log_weight]))
-    return draws
+def _blend(mixture: Mixture, histogram: Histogram, share: float) -> LogDensity:
+    """Return the density in the cube of a mixture in probit coordinates, with a `share` of a histogram."""
 
+    def log_density(cube: np.ndarray) -> np.ndarray:
+        z = to_probit(cube)
+        of_mixture = math.log1p(-share) + mixture.log_density(z) - log_prior(z)
+        return np.logaddexp(of_mixture, math.log(share) + histogram.log_density(cube))
 
-def _refit(
-    draws: Draws, witnesses: Points, axes: list[int], effort: float, lookahead: int, rng: np.random.Generator
-) -> Mixture:
-    """Fit the draws and the witnesses together, each in proportion to its information."""
-    if np.count_nonzero(draws.weight) < FEWEST_HITS:
-        return fit(witnesses.z, axes, lookahead=lookahead)
-    capped = np.minimum(draws.weight, np.sort(draws.weight)[-FEWEST_HITS])
-    capped /= capped.max()
-    count = int(min(effective_size(capped), FIT_POINTS * effort))
-    return fit((draws.points[resample(capped, count, rng)] + witnesses).z, axes, lookahead=lookahead)
-
-
-def _defend(core: Mixture, witnesses: Points, axes: list[int]) -> Mixture:
-    """Add broad components, which bound the weights: the whole posterior, the scanned prior, the prior."""
-    mean, covariance = moments(witnesses.z, np.ones(len(witnesses)))
-    straight = np.zeros((len(mean), len(core.monomials)))
-    held = np.ones(len(mean))
-    held[axes] = 0
-    broad = [
-        Component(0.04, mean, 2 * covariance, straight),
-        Component(0.05, held * mean, np.outer(held, held) * covariance + np.diag(1 - held), straight),
-        Component(0.01, 0 * mean, np.eye(len(mean)), straight),
-    ]
-    return Mixture(core.weighted(0.9) + broad, core.monomials)
-
-
-def _patched(proposal: Mixture, patches: list[Mixture]) -> Mixture:
-    added = [part for patch in patches for part in patch.weighted(0.1 / len(patches) ** 0.5)]
-    return Mixture(proposal.weighted(1) + added, proposal.monomials)
-
-
-def _patch(
-    suspects: Points,
-    known: Mixture,
-    level: float,
-    count: int,
-    target: Target,
-    rng: np.random.Generator,
-    patience: int,
-) -> Mixture:
-    """Return a mixture over the part of the posterior that `known` leaves exposed."""
-
-    def log_exposed_posterior(points: Points) -> np.ndarray:
-        log_posterior = points.log_posterior
-        excess = np.maximum(log_posterior - known.log_density(points.z) - level, -1e300)
-        return log_posterior + 2 * np.minimum(excess, 0) + LURE * np.clip(excess, 0, 8)
-
-    log_weight = _log_weight(suspects, known)
-    heaviest = np.argsort(log_weight)[-SCOUTS:]
-    seeds = suspects[heaviest[resample(normalised(0.5 * log_weight[heaviest]), count, rng)]]
-    return fit(disperse(seeds, count, log_exposed_posterior, target, rng, patience).z, target.axes)
+    return log_density

@@ -1,21 +1,33 @@
-"""The evidence of a problem in a few dimensions, without a nested run."""
+"""From a search to an evidence: rounds of growing effort, until one passes every test."""
 
 import math
 import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from pipelines.runtime.errors import PipelineError
-from pipelines.samplers.evidence import AIM, SIGMAS, Check, Evidence
-from pipelines.samplers.problem import Problem, Target
-from pipelines.samplers.stratified import Stratified, Stratifier
+from pipelines.samplers.chains import sample_prior, temper
+from pipelines.samplers.evidence import Check, Evidence
+from pipelines.samplers.importance import Round, Tolerance, from_mixture, stratified
+from pipelines.samplers.problem import NothingViable, Problem, Target, Untrusted, to_cube
+from pipelines.samplers.search import LINES, Search
 from pipelines.samplers.weights import normalised
 
-MOST_STRATIFIED = 7  # dimensions
-LEAST_BUNDLES, ROUNDS = 2**9, 20
-CHECK_ERROR, CHECK_BUNDLES, CHECK_ROUNDS = 0.08, 2**7, 10
-CUTS = (0.5, 0.43)  # where the two partitions cut a side
-RELAXATION, MOST_RELAXED = 1.5, 10.0  # nats for each further multiple of the target error; their limit
+MOST_WITHOUT_CHAINS = 7  # dimensions
+#: The effort of the search where no observables guide it, and of each later attempt.
+BLIND_EFFORT, EFFORTS = 16, (1, 3, 8)
+PARTICLES = 1000
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The `rounds` of one integrator. Without a `check` of its own, each is checked by new lines."""
+
+    method: str
+    rounds: Iterable[Round]
+    check: Check | None = None
 
 
 def integrate(
@@ -25,24 +37,25 @@ def integrate(
     target_error: float = 0.02,
     excluded_below: float = -math.inf,
     viable: np.ndarray | None = None,
+    rivals: Sequence[Check] = (),
 ) -> Evidence:
     """Return the evidence, checked against a second estimate. Every call is a wide batch; MPI is not used.
 
-    Each of three methods is tried only if the one before it leaves a doubt. A problem without
-    `Observables`, or in more than seven dimensions, starts at the third.
-
-    1. Stratified sampling, twice over, on partitions that share no point and no wall.
-    2. Importance sampling from a mixture that follows thin ridges, checked against the first.
-    3. The same, started from and checked against tempering, with a dense scan for lost modes.
+    The cube is searched along lines, and then integrated by stratified sampling or, if the posterior is
+    too thin for that, by importance sampling from a mixture. If doubts remain, tempering finds the
+    posterior anew for the mixture. A problem without `Observables`, or in more than seven dimensions,
+    starts there.
 
     Parameters
     ----------
     target_error
         The largest error on ln Z.
     excluded_below
-        Below this ln Z the first two methods may leave a larger error, up to ten times as large.
+        Below this ln Z the error may be larger, by one `target_error` for every 1.5 and up to ten times.
     viable
-        Points of the cube at which the likelihood is known not to be zero, if they are hard to find.
+        Points of the cube near which the likelihood is known to be high, if they are hard to find.
+    rivals
+        Estimates by other means. The result may not fall short of any of them.
 
     Raises
     ------
@@ -53,55 +66,101 @@ def integrate(
     """
     if not target_error >= 0.001:
         raise PipelineError(f"target_error is {target_error}; it must be at least 0.001")
-    began, target = time.perf_counter(), Target(problem)
-    known = np.empty((0, problem.dimension)) if viable is None or not len(viable) else viable
+    began, search = time.perf_counter(), Search(Target(problem), np.random.default_rng(seed))
+    if viable is not None and len(viable):
+        search.follow(viable)
 
     def tolerance(log_z: float) -> float:
-        return target_error * min(1 + max(excluded_below - max(log_z, -1e300), 0) / RELAXATION, MOST_RELAXED)
+        return target_error * min(1 + max(excluded_below - max(log_z, -1e300), 0) / 1.5, 10)
 
-    found = None
-    if problem.observables and problem.dimension <= MOST_STRATIFIED:
-        main, other = (
-            Stratifier(target, cut, known, np.random.default_rng([seed, index]))
-            for index, cut in enumerate(CUTS)
-        )
-        first = main.estimate(lambda log_z: AIM * tolerance(log_z), LEAST_BUNDLES, ROUNDS)
-        known = first.leads
-        if not first.doubt:
-            second = other.estimate(lambda _: CHECK_ERROR, CHECK_BUNDLES, CHECK_ROUNDS)
-            found, known = _if_confirmed(first, second, target.calls), np.concatenate([second.leads, known])
-        if found is None and first.estimate.log_z > -np.inf:
-            from pipelines.samplers.mixture_run import after_stratified
-
-            rng = np.random.default_rng([seed, len(CUTS)])
-            found = after_stratified(target, first, known, rng, tolerance(first.estimate.log_z))
-    if found is None:
-        from pipelines.samplers.mixture_run import after_tempering
-
-        found = after_tempering(target, known, np.random.default_rng(seed), target_error)
-    found.timings["integration"] = time.perf_counter() - began
-    return found
+    found = settle(search, _attempts(search, tolerance), tolerance, rivals)
+    return replace(found, timings={"integration": time.perf_counter() - began})
 
 
-def _if_confirmed(first: Stratified, second: Stratified, calls: int) -> Evidence | None:
-    draws, estimate, check = first.draws, first.estimate, second.estimate
-    allowed = SIGMAS * math.hypot(estimate.log_z_err, check.log_z_err) + 1e-3
-    if not (abs(estimate.log_z - check.log_z) <= allowed and check.log_z_err < 2 * CHECK_ERROR):
-        return None
-    kept = draws.log_weight > -np.inf
+def _attempts(search: Search, tolerance: Tolerance) -> Iterator[Attempt]:
+    target, rng = search.target, search.rng
+    is_guided = target.problem.observables is not None
+    if is_guided and target.dimension <= MOST_WITHOUT_CHAINS:
+        search.run()
+        if len(search.weight):
+            yield Attempt("stratified", stratified(search, tolerance))
+        if len(search.weight) or len(search.leads):
+            yield Attempt("mixture", from_mixture(search, tolerance))
+    for effort in EFFORTS:
+        try:
+            start = sample_prior(
+                target, PARTICLES, rng, 2**18 if len(search.weight) or search.leads else np.inf
+            )
+        except NothingViable:
+            if not (len(search.weight) or search.leads):
+                raise
+            return  # tempering cannot start on a sliver that only the search has found
+        *_, last = temper(target, start, PARTICLES * effort, rng, jumps=1.2 * effort**0.5)
+        search.run(effort if is_guided else BLIND_EFFORT, to_cube(last.points.z))
+        # Tempering's error takes its particles to be independent, which they are not.
+        check = Check("tempering", last.log_z, 2 * last.log_z_err)
+        yield Attempt("tempering", from_mixture(search, tolerance, last.points, effort), check)
+
+
+def settle(
+    search: Search, attempts: Iterable[Attempt], tolerance: Tolerance, rivals: Sequence[Check] = ()
+) -> Evidence:
+    """Return the first round that is precise enough, covers all that is known, and is confirmed.
+
+    Importance sampling can miss a part of the posterior, but it cannot invent one. So a round stands if an
+    independent estimate agrees with it and none lies above it.
+
+    Raises
+    ------
+    Untrusted
+        If there is none.
+    """
+    earlier: list[Check] = []
+    doubt = ""
+    for attempt in attempts:
+        for draws in attempt.rounds:
+            if not (doubt := _doubt(draws, search)):
+                check = attempt.check or search.check(draws.histogram, LINES * (2 if draws.rule else 4))
+                doubt = _doubt(draws, search)
+            if not doubt:
+                others = sorted([check, *earlier], key=lambda other: abs(other.excess(draws.estimate)) > 1)
+                above = [other for other in (*others, *rivals) if other.excess(draws.estimate) > 1]
+                if not above and (closest := others[0]).excess(draws.estimate) >= -1:
+                    return _evidence(draws, search, closest, attempt.method)
+                earlier.append(Check("stratified" if draws.rule else "mixture", *astuple(draws.estimate)[:2]))
+                pair = (
+                    f"{each.log_z:.3f} +- {each.log_z_err:.3f}" for each in ([*above, check][0], earlier[-1])
+                )
+                doubt = f"two estimates of ln Z disagree, {' and '.join(pair)}"
+                if attempt.check:
+                    break
+            search.add_singles(draws.cube, draws.log_l, draws.log_density)
+    raise Untrusted(
+        f"no trustworthy evidence at the greatest effort: {doubt}; "
+        "narrow the priors to the region of interest, or split them into parts and run each"
+    )
+
+
+def _doubt(draws: Round, search: Search) -> str:
+    """Return the reason why a round cannot stand, or an empty string if there is none."""
+    estimate = draws.estimate
+    if not estimate.log_z_err <= draws.allowed or estimate.ess < 200:
+        if 0.5 < estimate.tail_index < np.inf:
+            return f"the importance weights are heavy-tailed (Pareto index {estimate.tail_index:.2f})"
+        return f"the error on ln Z stays at {estimate.log_z_err:.2g} after {len(draws.cube):,} draws"
+    if math.hypot(estimate.log_z_err, share := draws.uncovered(search)) > draws.allowed:
+        return f"new parts of the posterior keep appearing ({share:.1%} of it in the last round)"
+    return ""
+
+
+def _evidence(draws: Round, search: Search, check: Check, method: str) -> Evidence:
+    """Return the result of a round. Its error includes the share of the posterior that it does not cover."""
+    error, kept = math.hypot(draws.estimate.log_z_err, draws.uncovered(search)), draws.log_weight > -np.inf
+    volume = np.exp(-draws.log_density(draws.cube)) * kept if search.target.met_zero else np.ones(1)
+    fraction = min(volume.mean(), 1 - 1e-3 * search.target.met_zero)
+    kept &= draws.log_weight > draws.estimate.log_z - 30
+    samples = draws.cube[kept], draws.log_l[kept], normalised(draws.log_weight[kept])
+    about = None, fraction, volume.std() / math.sqrt(len(volume)), method, search.target.calls
     return Evidence(
-        log_z=estimate.log_z,
-        log_z_err=estimate.log_z_err,
-        cube=draws.cube[kept],
-        log_l=draws.log_l[kept],
-        weight=normalised(draws.log_weight[kept]),
-        importance=estimate,
-        check=Check("second partition", check.log_z, check.log_z_err),
-        nested=None,
-        viable_fraction=first.fraction,
-        viable_fraction_err=first.fraction * first.log_fraction_err,
-        sampler="stratified",
-        calls=calls,
-        timings={},
-        observed=draws.observed[kept],
+        draws.estimate.log_z, error, *samples, draws.estimate, check, *about, observed=draws.observed[kept]
     )

@@ -6,10 +6,15 @@ points and never see the rest of the prior, and a tiny tilt breaks the ties of a
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, fields
+from pathlib import Path
 
+import h5py
 import numpy as np
 
+from pipelines.runtime.files import atomic_hdf5
+from pipelines.samplers.problem import Target
 from pipelines.samplers.weights import log_sum, normalised
 
 TILT = 1e-9
@@ -73,3 +78,26 @@ def _log_masses(log_l: np.ndarray, birth: np.ndarray) -> tuple[np.ndarray, np.nd
     live = np.maximum(np.searchsorted(np.sort(birth), log_l) - np.arange(len(log_l)), 1)
     shrink = -1 / live
     return log_l + np.cumsum(shrink) - shrink + np.log(-np.expm1(shrink)), live
+
+
+def save(path: Path, nested: Nested, calls: int) -> None:
+    """Write a finished run atomically, so that jobs may share `path`. The job goes on if that fails."""
+    with contextlib.suppress(OSError), atomic_hdf5(path) as file:
+        file["calls"] = calls
+        for name, value in vars(nested).items():
+            file.create_dataset(name, data=value, fletcher32=np.ndim(value) > 0)
+
+
+def load(path: Path, target: Target) -> tuple[Nested, int] | None:
+    """Return a saved run and its calls; None if there is none, or it is damaged or of another likelihood."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            nested = Nested(**{field.name: file[field.name][()] for field in fields(Nested)})
+            calls = int(file["calls"][()])
+    except (OSError, KeyError):
+        return None
+    if nested.cube.shape[1] != target.dimension:
+        return None
+    last = slice(-16, None)
+    log_l = Target(target.problem).log_l(nested.cube[last])
+    return (nested, calls) if np.allclose(log_l, nested.log_l[last], rtol=1e-7, atol=1e-2) else None

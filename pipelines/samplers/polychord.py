@@ -25,7 +25,6 @@ from pipelines.samplers.nested import REMAINDER, tilted
 from pipelines.samplers.problem import EDGE, Points, Target, to_cube
 
 LOG_ZERO = -1e30
-WIND_DOWN_LOG_L = 1e6
 LONGEST_FOLDER = 200  # bytes; a longer path overflows PolyChord's strings and kills the process
 
 
@@ -55,7 +54,7 @@ class _Callback:
                 self.error = error
         if mpi.size() > 1:
             mpi.abort(self.error)
-        return float(tilted(np.array([WIND_DOWN_LOG_L]), cube)[0])
+        return float(tilted(np.array([1e6]), cube)[0])
 
     @contextlib.contextmanager
     def taking_interrupts(self) -> Iterator[None]:

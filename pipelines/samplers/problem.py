@@ -1,6 +1,6 @@
 """What a sampler is given, and the guarded form in which it is called.
 
-Tempering and importance sampling work in probit coordinates, z = Phi^-1(u). The prior is a unit
+Markov chains and mixtures work in probit coordinates, z = Phi^-1(u). The prior is a unit
 normal there and has no edge, so a proposal with heavy tails gives bounded importance weights.
 """
 
@@ -17,8 +17,7 @@ from pipelines.runtime.errors import PipelineError
 BATCH = 2048  # bounds the memory of likelihoods that build whole spectra
 ZERO_LIKELIHOOD = -1e25  # anything lower counts as zero: PolyChord reserves -1e30
 EDGE = 2.0**-53
-MOST_UNNAMED = 6
-LINEAR_WIDTHS = 10.0
+LINEAR_WIDTHS = 10.0  # standard deviations, beyond which distances from the best fit are compressed
 
 
 class NothingViable(PipelineError):
@@ -56,11 +55,14 @@ class Observables:
     predict
         Maps (n, dimension) points of the cube to ln L (n,) and the observables (n, m).
     loglike
-        Maps observables (n, m) to ln L, at least roughly.
+        Maps observables (n, m) to ln L, at least roughly. It gives the ceiling if the problem states none.
     best, width
         About where `loglike` peaks, and its standard deviations.
     cheap
         The number of last coordinates that cost little to vary while the others stay the same.
+    markers
+        The number of further columns that `predict` gives after the observables, also where the likelihood
+        is zero. If one of them changes by more than 1 between two points, anything may lie between those.
     """
 
     predict: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -68,23 +70,11 @@ class Observables:
     best: np.ndarray
     width: np.ndarray
     cheap: int = 0
+    markers: int = 0
 
     def compress(self, observed: np.ndarray) -> np.ndarray:
-        """Return distances from the best fit: linear near it, and logarithmic far away."""
+        """Return offsets from the best fit: linear up to `LINEAR_WIDTHS` widths, and logarithmic beyond."""
         return np.arcsinh((observed - self.best) / (LINEAR_WIDTHS * self.width))
-
-    def closest(self, start: np.ndarray, end: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the observables nearest to the best fit on chords between compressed points.
-
-        Each chord is prolonged by `reach` times its length. The share of it that fits about as well as
-        that point is returned too.
-        """
-        chord = end - start
-        squared = np.einsum("nm,nm->n", chord, chord) + 1e-300
-        along = (-np.einsum("nm,nm->n", start, chord) / squared).clip(-reach, 1 + reach)
-        nearest = start + along[:, None] * chord
-        share = np.minimum(3 / (LINEAR_WIDTHS * np.sqrt(squared)), 1)
-        return self.best + LINEAR_WIDTHS * self.width * np.sinh(nearest), share
 
 
 @dataclass(frozen=True)
@@ -98,11 +88,11 @@ class Problem:
     loglike
         Maps (n, dimension) points of the cube to (n,) values of ln L; -inf is zero likelihood.
     scan
-        The few coordinates in which the likelihood may have several modes, to be scanned densely.
-        If none is named and there are at most six, all are scanned.
+        The few coordinates in which the likelihood may have several modes, to be searched densely.
+        If none is named and there are at most six, all are.
     ceiling
         About the highest ln L that the data allow, if known. The further below it the evidence lies,
-        the more a small, unseen peak could matter, and the denser the scan is made.
+        the more a small, unseen peak could matter, and the denser the search is made.
     observables
         What the likelihood depends on, if that is known. `integrate` then needs far fewer points.
     """
@@ -143,36 +133,71 @@ class Points:
 
 
 class Target:
-    """A likelihood that is checked and counted at every call."""
+    """A likelihood that is checked and counted at every call.
+
+    Attributes
+    ----------
+    axes
+        The coordinates in which it may have several modes.
+    cheap
+        The number of last coordinates that cost little to vary.
+    met_zero
+        Whether the likelihood has been zero anywhere.
+    """
 
     def __init__(self, problem: Problem, on_call: Callable[[int], object] = int) -> None:
-        self.problem = problem
-        self.dimension = problem.dimension
-        self.axes = sorted(set(problem.scan))  # those to scan
-        if not self.axes and problem.dimension <= MOST_UNNAMED:
+        self.problem, self.dimension, self.calls, self._on_call = problem, problem.dimension, 0, on_call
+        self.axes = sorted(set(problem.scan))
+        if not self.axes and problem.dimension <= 6:
             self.axes = list(range(problem.dimension))
-        self.calls = 0
-        self._on_call = on_call
+        self._observables = known = problem.observables or Observables(
+            lambda cube: (problem.loglike(cube), cube[:, :0]),
+            lambda _: np.full(1, -np.inf),
+            *np.empty((2, 0)),
+        )
+        self.cheap, self._columns = known.cheap, len(known.best) + known.markers
+        self._stated_ceiling = (
+            problem.ceiling if problem.ceiling > -np.inf else known.loglike(known.best[None])[0]
+        )
+        self._highest, self.met_zero = -np.inf, False
+
+    @property
+    def ceiling(self) -> float:
+        """The highest ln L that may be met. If nothing states it, it is well above all that has been seen."""
+        margin = 0 if self._stated_ceiling > -np.inf else 8
+        return float(max(self._stated_ceiling, self._highest + margin, ZERO_LIKELIHOOD))
 
     def log_l(self, cube: np.ndarray) -> np.ndarray:
         """Return ln L at points of the unit cube, as float64."""
-        log_l = np.empty(len(cube))
-        for start in range(0, len(cube), BATCH):
-            batch = cube[start : start + BATCH]
-            values = self.problem.loglike(batch)
-            if np.shape(values) != (len(batch),):
-                raise PipelineError(
-                    f"the likelihood returned shape {np.shape(values)} for {len(batch)} points; "
-                    "it must return one value a point"
-                )
-            log_l[start : start + BATCH] = values
-        return self._checked(cube, log_l)
+        return self.observe(cube)[0]
 
     def observe(self, cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return ln L and the problem's observables at points of the unit cube."""
-        assert self.problem.observables
-        log_l, observed = self.problem.observables.predict(cube)
-        return self._checked(cube, np.array(log_l, float)), observed
+        """Return ln L at points of the unit cube, and the observables and markers."""
+        log_l, observed = np.empty(len(cube)), np.empty((len(cube), self._columns))
+        for start in range(0, len(cube), BATCH):
+            rows = slice(start, start + BATCH)
+            values, observed[rows] = self._observables.predict(cube[rows])
+            if np.shape(values) != log_l[rows].shape:
+                raise PipelineError(
+                    f"the likelihood returned shape {np.shape(values)} for {len(log_l[rows])} points; "
+                    "it must return one value a point"
+                )
+            log_l[rows] = values
+        return self._checked(cube, log_l), observed
+
+    def offsets(self, log_l: np.ndarray, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the distance from the best fit, and as rows the markers and the offset of each observable.
+
+        The distance is that in the observables or that which ln L implies, whichever is larger, and is
+        compressed as they are. The first marker says whether the likelihood is zero.
+        """
+        known, is_zero = self._observables, log_l == -np.inf
+        values, markers = np.hsplit(observed, [len(known.best)])
+        offset = known.compress(np.where(is_zero[:, None], np.nan, values))
+        loss = max(self._stated_ceiling, self._highest) - log_l.clip(ZERO_LIKELIHOOD)
+        misfit = np.arcsinh(np.sqrt(2 * loss.clip(0)) / LINEAR_WIDTHS)
+        distance = np.where(is_zero, np.inf, np.fmax(misfit, np.linalg.norm(offset, axis=1)))
+        return distance, np.vstack([2.0 * is_zero, markers.T]), offset.T
 
     def _checked(self, cube: np.ndarray, log_l: np.ndarray) -> np.ndarray:
         if not (log_l < np.inf).all():
@@ -182,13 +207,11 @@ class Target:
                 "it must be finite, or -inf where the likelihood is zero"
             )
         log_l[log_l < ZERO_LIKELIHOOD] = -np.inf
-        self.count(len(cube))
+        self._highest = max(self._highest, log_l.max(initial=-np.inf))
+        self.met_zero |= bool(np.any(log_l == -np.inf))
+        self.calls += len(cube)
+        self._on_call(len(cube))
         return log_l
-
-    def count(self, calls: int) -> None:
-        """Record `calls` evaluations of the likelihood."""
-        self.calls += calls
-        self._on_call(calls)
 
     def at(self, z: np.ndarray) -> Points:
         """Evaluate the likelihood at probit coordinates."""

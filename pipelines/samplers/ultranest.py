@@ -11,12 +11,11 @@ from ultranest.mlfriends import AffineLayer, RobustEllipsoidRegion
 
 from pipelines import mpi
 from pipelines.runtime.errors import PipelineError
+from pipelines.samplers.chains import walk
 from pipelines.samplers.fitting import fit
-from pipelines.samplers.moves import walk
 from pipelines.samplers.nested import REMAINDER, TILT, tilted
 from pipelines.samplers.problem import Points, Target, log_prior, to_cube, to_probit
 
-JUMPS = 3.5
 MEMORY = 1500  # earlier points of the chains that are kept to fit the next proposal
 ALONE = SimpleNamespace(Get_size=lambda: 1, Get_rank=lambda: 0)  # without it UltraNest starts MPI
 
@@ -36,7 +35,7 @@ class Walkers:
     def __init__(self, target: Target, count: int, effort: int, rng: np.random.Generator) -> None:
         self.target = target
         self.count = count
-        self.jumps = JUMPS * effort**0.5
+        self.jumps = 3.5 * effort**0.5  # independent ones, after which a chain has forgotten its start
         self.nsteps = int(self.jumps * (10 + 2 * target.dimension))
         self.rng = rng
         self.memory = Points(np.empty((0, target.dimension)), np.empty(0))

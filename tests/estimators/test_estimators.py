@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks import known_evidences
 from pipelines import estimators, samplers
 from pipelines.estimators import Estimate, Sample
 from pipelines.estimators.__main__ import main
 from pipelines.evidence import evidence
 from pipelines.results import load, save
 from pipelines.runtime.errors import PipelineError
-from pipelines.samplers import Problem, analytic
+from pipelines.samplers import Problem
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def cut_normal(make_result):
 
 
 def test_laplace_is_exact_for_a_gaussian(solved):
-    problem, log_z = analytic.gaussian(np.random.default_rng(0), 5)
+    problem, log_z = known_evidences.gaussian(np.random.default_rng(0), 5)
     found = estimators.laplace(solved(problem), problem)
     assert found.value == pytest.approx(log_z, abs=2e-3)
     assert found.error is None

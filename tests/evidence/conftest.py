@@ -8,6 +8,7 @@ import pytest
 
 from pipelines import likelihoods
 from pipelines.evidence import evidence
+from pipelines.likelihoods import names
 from pipelines.priors import Uniform
 
 
@@ -57,6 +58,8 @@ class ToyJoint:
     def beyond(self, params):
         return {}
 
+    primordial_wavenumbers = ()
+
     def split(self):
         return None
 
@@ -73,6 +76,7 @@ def toy(monkeypatch, tmp_path):
     def install(peaks=None, ranges=None):
         joint = ToyJoint(peaks or {"n_s": (0.965, 0.004)}, ranges)
         monkeypatch.setattr(likelihoods, "joint", lambda *_, **__: joint)
+        monkeypatch.setattr(names, "stored_data", str)
         return joint
 
     return install

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from pipelines import best_fit
 from pipelines.evidence import evidence
 from pipelines.hypothesis import resolve
-from pipelines.inference import best_fit
 from pipelines.likelihoods import joint
 from pipelines.posterior import Posterior
 from pipelines.priors import Normal, Uniform

@@ -19,6 +19,75 @@ def log_z(model=None, seed=0, **request):
     return evidence(resolve(model, **request), against=None, seed=seed).log_z
 
 
+INFLECTION = {"potential": "phi^4-8/3*(1-b)*phi^3+2*phi^2", "field": "0:inf", "start": 0.99}
+
+
+# The right values come from splitting the prior, and from a plain grid. They are given to 0.01.
+@pytest.mark.parametrize(
+    ("request_", "log_bayes"),
+    [
+        ({"model": "GRIPI", "priors": {"phi0": 2, "alpha": "uniform(0.3,1.4)"}}, -11.03),
+        ({"model": "RCIPI:rcipi24", "priors": {"beta": 1, "alpha": "uniform(-2,2)"}}, -14.14),
+        ({"model": "GMSSMI", "priors": {"phi0": 3, "alpha": "uniform(0,2)"}}, -10.40),
+        (INFLECTION | {"priors": {"b": "uniform(-0.5,1)"}}, -14.79),
+        ({"model": "GMSSMI", "priors": {"phi0": "normal(0,1e6,0,10000)"}}, -10.07),
+    ],
+    ids=["GRIPI", "RCIPI", "GMSSMI", "typed", "nearly flat normal"],
+)
+def test_a_sliver_at_an_inflection_point_is_found_on_every_seed(request_, log_bayes):
+    for seed in range(20):
+        result = evidence(resolve(**request_), seed=seed)
+        assert result.log_bayes == pytest.approx(log_bayes, abs=0.02 + 3 * result.log_bayes_err), seed
+        assert result.log_bayes_err < 0.06
+
+
+def test_a_sliver_that_fits_counts_where_the_rest_lies_beyond_the_data():
+    priors, data = {"phi0": 2.2, "alpha": "uniform(0.65,1.2)"}, "spa+bk18-r+desi-dr2"
+    sliver = evidence("GRIPI", data, priors=priors | {"alpha": "uniform(0.999,1.001)"})
+    for seed in range(20):
+        whole = evidence("GRIPI", data, priors=priors, seed=seed)
+        assert not whole.is_bound and whole.log_bayes > -6.65 - 3 * whole.log_bayes_err
+        assert whole.log_z == pytest.approx(sliver.log_z + np.log(0.002 / 0.55), abs=0.08)
+
+
+def test_a_ridge_a_millionth_wide_scatters_no_more_than_its_error():
+    results = [evidence("RCIPI:rcipi26", against=None, seed=seed) for seed in range(20)]
+    values, errors = np.transpose([(r.log_z, r.log_z_errors["sampling"]) for r in results])
+    assert values.std(ddof=1) < 1.3 * errors.mean() < 0.05
+
+
+def test_two_couplings_that_cancel_to_a_hundred_thousandth_are_one_coupling():
+    # a - b has a density of 1e4 at zero, as has c.
+    both = {"a": "uniform(0, 1e-4)", "b": "uniform(0, 1e-4)"}
+    found = log_z(potential=f"(a - b)*{PLATEAU}", field="0:inf", priors=both)
+    assert found == pytest.approx(
+        log_z(potential=f"c*{PLATEAU}", field="0:inf", priors={"c": "uniform(0, 1e-4)"}), abs=0.08
+    )
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"model": "NI", "priors": {"M4": 1}},
+        {"model": "LFI4", "priors": {"M4": 1}},
+        {
+            "potential": "L^4*(1-exp(-phi/L))",
+            "field": "0:inf",
+            "priors": {"L": "loguniform(0.03,1)", "M4": 1},
+        },
+        {
+            "potential": "0.13/4*phi^4",
+            "coupling": "1+xi*phi^2",
+            "field": "0:inf",
+            "priors": {"xi": "loguniform(0.01,100)", "M4": 1},
+        },
+    ],
+)
+def test_a_stated_height_that_is_far_too_high_gets_a_bound(request_):
+    result = evidence(resolve(**request_))
+    assert result.is_bound and result.log_bayes < -30
+
+
 @pytest.mark.parametrize(("model", "priors"), [("GMSSMI", {}), ("NMLFI1", {"p": "uniform(1, 4)"})])
 def test_a_wide_prior_on_the_scale_costs_only_its_width(model, priors):
     stated = log_z(model, priors=priors | {"M4": "loguniform(1e-20, 1)"})
@@ -42,16 +111,18 @@ def test_the_small_values_of_a_wide_uniform_prior_count(seed):
 
 
 def test_a_formula_that_may_be_meant_at_its_face_value_is_not_fitted_unasked():
-    with pytest.raises(PipelineError, match=r"kappa, M.*--prior M4=1.*V0"):
+    with pytest.raises(PipelineError, match="--height fitted"):
         log_z(**HYBRID)
     fitted = log_z(**HYBRID | {"potential": f"V0*{HYBRID['potential']}"})
+    assert log_z(**HYBRID, height="fitted") == pytest.approx(fitted, abs=0.05)
     assert log_z(**HYBRID | {"priors": HYBRID["priors"] | {"M4": 1}}) < fitted - 1.5
 
 
-def test_a_plain_number_in_front_states_nothing():
+def test_a_number_in_front_of_a_fitted_height_changes_nothing():
     priors = {"alpha": "loguniform(0.01, 1)"}
     small, plain = (
-        log_z(potential=f"{c}*(1 + alpha*log(phi))", field="0:inf", priors=priors) for c in (1e-10, 1)
+        log_z(potential=f"{c}*(1 + alpha*log(phi))", field="0:inf", priors=priors, height="fitted")
+        for c in (1e-10, 1)
     )
     assert small == pytest.approx(plain, abs=0.01)
 

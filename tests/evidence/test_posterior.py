@@ -9,7 +9,7 @@ from scipy import special, stats
 from pipelines import likelihoods, samplers
 from pipelines.evidence import evidence
 from pipelines.hypothesis import Hypothesis, resolve
-from pipelines.inference import edge
+from pipelines.inference import bounds
 from pipelines.posterior import Posterior
 from pipelines.results import load
 from pipelines.runtime.errors import PipelineError
@@ -63,8 +63,8 @@ def test_a_model_viable_nowhere_is_an_error_with_its_reason():
 
 
 def test_points_that_the_solver_cannot_resolve_widen_the_error_or_are_refused(toy, monkeypatch):
-    def evaluate(hypothesis, cube):
-        values = real(hypothesis, cube)
+    def evaluate(hypothesis, cube, **options):
+        values = real(hypothesis, cube, **options)
         return {**values, "status": np.where(values["n_s"] > 0.99, Status.UNRESOLVED, 0)}
 
     toy()
@@ -90,6 +90,14 @@ def test_points_beyond_an_edge_of_negligible_likelihood_are_excluded(toy):
     assert result.posterior["r"].max() <= 0.2
 
 
+def test_the_error_covers_a_smaller_part_beyond_an_edge(toy):
+    toy({"r": (0, 0.1)}, {"r": (0, 0.15)})
+    log_z, _ = by_quadrature("LFI", LARGE_FIELD, lambda v: -0.5 * (v["r"] / 0.1) ** 2)
+    result = run("LFI", LARGE_FIELD)
+    assert not result.is_bound and 0.1 < result.statistics["edge_share"] < 0.5
+    assert result.log_z == pytest.approx(log_z, abs=result.log_z_err / 2)
+
+
 def test_a_posterior_that_leans_on_an_edge_gives_an_upper_bound(toy, tmp_path):
     toy({"r": (0, 0.1)}, {"r": (0, 0.1)})
     log_z, _ = by_quadrature("LFI", LARGE_FIELD, lambda v: -0.5 * (v["r"] / 0.1) ** 2)
@@ -111,7 +119,7 @@ def test_a_posterior_wholly_outside_has_an_infinite_error():
     def falling(values):
         return -10 * values["r"]
 
-    found = edge.assess({"r": np.array([0.6, 0.7])}, np.ones(2), {"r": (0, 0.5)}, falling)
+    found = bounds.beyond_emulator({"r": np.array([0.6, 0.7])}, np.ones(2), {"r": (0, 0.5)}, falling)
     assert found.faces == {"r > 0.5": 1.0}
     assert (found.is_bound, found.shift, found.error) == (True, 0, math.inf)
 

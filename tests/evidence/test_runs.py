@@ -17,8 +17,7 @@ import pytest
 from pipelines import command
 from pipelines import evidence as computation
 from pipelines.evidence import evidence, main
-from pipelines.inference import runs
-from pipelines.results import load
+from pipelines.results import load, runs
 from pipelines.runtime.errors import PipelineError
 
 SMALL = {"logA": "3.05", "tau": "0.05"}

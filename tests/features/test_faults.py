@@ -1,7 +1,7 @@
 """Potentials with features that once gave a wrong number, and their right outcomes.
 
-An evidence by the mode equations takes ten seconds or more, so most of these hold its likelihood to the right
-value instead. `benchmarks/features.py faults` computes them all.
+An evidence by the mode equations takes seconds, so some of these hold its likelihood to the right value
+instead. `benchmarks/features.py faults` computes them all.
 """
 
 from pathlib import Path
@@ -13,11 +13,12 @@ from emulator.solvers import power_law
 from pipelines.evidence import evidence
 from pipelines.hypothesis import resolve
 from pipelines.hypothesis.pivots import roots
-from pipelines.inference import spectrum_errors
-from pipelines.inference.road import own_parameters
-from pipelines.inference.viability import viable_points
+from pipelines.inference import errors
+from pipelines.inference.integrand import integrand_of
+from pipelines.inference.viability import find_viable
 from pipelines.likelihoods import joint
 from pipelines.posterior import Posterior
+from pipelines.results.statistics import resample
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.lattice import lattice
 from pipelines.samplers.weights import log_sum
@@ -37,7 +38,7 @@ def data():
 
 def rough_log_z(hypothesis, data, count=256):
     """The integral against the table, on a lattice."""
-    own = own_parameters(Posterior(hypothesis, data), viable_points(hypothesis))
+    own = integrand_of(Posterior(hypothesis, data), find_viable(hypothesis).cube)
     return log_sum(own.loglike(lattice(np.arange(count), max(own.dimension, 1)))) - np.log(count)
 
 
@@ -51,15 +52,63 @@ def test_a_step_is_excluded_and_check_says_what_it_found(data):
         assert ("not smooth at 100%" in text) == (dynamics == "exact")
 
 
-def test_a_faint_ripple_on_the_plateau_fits_about_as_well_as_the_plateau(data):
-    rippled = resolve(potential=f"{PLATEAU}*(1+2e-7*cos(phi/0.002))", field="0:8", priors=INSTANT)
-    assert abs(rippled.probes(1)["alpha_s"][0]) > 0.3
-    assert abs(rough_log_z(rippled, data, 64) - rough_log_z(resolve("HI", priors=INSTANT), data)) < 2
+def reweighted(hypothesis, smooth, data, count, shifts):
+    """ln Z with its error, from the mean likelihood ratio over the posterior of the `smooth` model.
+
+    The feature's parameters follow their priors, and no table, search or linear response of the cosmology
+    enters. A ripple moves the amplitude at the pivot, so both likelihoods are summed over `shifts` of logA.
+    """
+    result, posterior = evidence(smooth, against=None), Posterior(hypothesis, data)
+    rows, cube = resample(result.posterior["weight"], count), lattice(np.arange(count), len(posterior.names))
+    cube[:, [posterior.names.index(name) for name in result.names]] = result.cube[rows]
+
+    def summed(posterior, cube):
+        moved = cube[:, None] + np.outer(shifts, np.equal(posterior.names, "logA")) / 1.2
+        return log_sum(posterior.loglike(moved.reshape(-1, cube.shape[1])).reshape(count, -1).T)
+
+    ratio = np.exp(summed(posterior, cube) - summed(result.rebuild(), result.cube[rows]))
+    error = np.hypot(ratio.std() / ratio.mean() / count**0.5, result.log_z_errors["sampling"])
+    return result.log_z + np.log(ratio.mean()), error
 
 
-def test_a_ripple_under_one_percent_is_near_the_smooth_potential(data):
-    smooth = rough_log_z(resolve(potential="phi", field="0:20"), data)
-    assert abs(rough_log_z(resolve(FAULTS / "ripple.toml"), data, 600) - smooth) < 2
+SHIFTS = np.linspace(-0.012, 0.012, 5)
+STEP = {"c": "loguniform(1e-7, 1e-4)", "b": "uniform(5.1, 5.6)", "d": "loguniform(0.002, 0.05)"}
+
+
+@pytest.mark.parametrize(
+    ("featured", "smooth", "count", "shifts"),
+    [
+        (
+            {"potential": f"{PLATEAU}*(1 + c*tanh((phi - b)/d))", "field": "0:inf", "priors": STEP},
+            {"model": "HI"},
+            4096,
+            [0.0],
+        ),
+        (
+            {"potential": f"{PLATEAU}*(1 + 2e-7*cos(phi/0.002))", "field": "0:8", "priors": INSTANT},
+            {"model": "HI", "priors": INSTANT},
+            1536,
+            SHIFTS,
+        ),
+        ({"model": FAULTS / "ripple.toml"}, {"potential": "phi", "field": "0:20"}, 2048, SHIFTS),
+    ],
+    ids=["free step", "faint ripple on the plateau", "ripple under one percent"],
+)
+def test_the_evidence_of_a_feature_is_that_of_reweighting_the_smooth_model(
+    featured, smooth, count, shifts, data
+):
+    result = evidence(resolve(**featured), against=None)
+    log_z, error = reweighted(resolve(**featured), resolve(**smooth), data, count, shifts)
+    assert np.hypot(error, result.log_z_errors["sampling"]) < 0.05
+    assert result.log_z == pytest.approx(log_z, abs=3 * np.hypot(error, result.log_z_errors["sampling"]))
+
+
+def test_a_feature_whose_likelihood_is_known_too_roughly_is_refused():
+    narrow = resolve(
+        potential=f"{PLATEAU}*(1+1e-3*tanh((phi-5.3)/1e-3))", field="0:inf", priors={"N_star": 55}
+    )
+    with pytest.raises(PipelineError, match="known only to .* non-linear.*weaker or wider"):
+        evidence(narrow)
 
 
 def test_ultra_slow_roll_is_found_whatever_the_field_range(data):
@@ -123,6 +172,6 @@ def test_the_budget_measures_a_wrong_tilt_and_cancels_against_the_reference():
     posterior, samples = result.rebuild(), result.posterior
     wrong = samples | {"n_s": samples["n_s"] - 4e-4}
     change = posterior.loglike_at(samples) - posterior.loglike_at(wrong)
-    found = spectrum_errors.measure(posterior, wrong, np.zeros(len(change)))
+    found = errors.of_spectrum(posterior, wrong, np.zeros(len(change)))
     assert found.shift == pytest.approx(np.log(samples["weight"] @ np.exp(change)), abs=0.015)
     assert found.shift > 0.03

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from pipelines.evidence import evidence, repeat
+from pipelines.figures.spectrum import chi2_scan
 from pipelines.hypothesis import from_definition, resolve
 from pipelines.hypothesis.modulations.formula import TEMPLATES
-from pipelines.inference.reconstruction import chi2_scan, power_band
+from pipelines.inference.reconstruction import power_band
 from pipelines.likelihoods import joint
 from pipelines.modulated import check_modulation
 from pipelines.results import load
@@ -156,10 +157,14 @@ def test_knots_are_uniform_in_order_and_joined_by_straight_lines():
 
 
 def test_no_knots_is_a_power_law_under_other_priors():
-    """Both priors are flat in logA and n_s under the posterior, so B is the ratio of their densities."""
+    """Both priors are flat in logA and n_s under the posterior, so B is the ratio of their densities.
+
+    Beyond its last knot the spectrum is level, which lensing sees.
+    """
     results = [evidence(f"FLEXKNOT:{n}", against="LCDM") for n in (0, 1)]
     densities = (3.7 * np.log(10) / 2**2) * (1.2 * 0.06)
-    assert results[0].log_bayes == pytest.approx(np.log(densities), abs=0.04)
+    level = evidence("LCDM", modulation="max(k/10^-0.3, 1)^0.035", against="LCDM").log_bayes
+    assert results[0].log_bayes == pytest.approx(np.log(densities) + level, abs=0.04)
     band = power_band(results, np.array([1e-4, 0.05]))
     assert band.shares["FLEXKNOT:0"] == pytest.approx(1 / (1 + np.exp(results[1].log_z - results[0].log_z)))
     assert band.quantiles[2, 1] == pytest.approx(2.1e-9, rel=0.02)

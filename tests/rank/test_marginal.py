@@ -10,7 +10,7 @@ from scipy import stats
 from pipelines import samplers
 from pipelines.command import COMMON_SUMS
 from pipelines.hypothesis import resolve
-from pipelines.inference import infer, road
+from pipelines.inference import evidence, infer
 from pipelines.likelihoods import joint
 from pipelines.marginal import Marginal, build, conditional, marginal, store
 from pipelines.posterior import Posterior
@@ -30,7 +30,7 @@ class GaussianData:
     """Data whose likelihood is a normalised Gaussian, so that integrating drops rows of its covariance."""
 
     priors = {"tau": Uniform(-0.2, 0.4), "gain": Normal(1, 0.01), "unused": Fixed(2)}
-    notes, citations, digests = [], {}, {}
+    notes, citations, digests, primordial_wavenumbers = [], {}, {}, ()
 
     def __init__(self, name="gaussian", r_max=0.5):
         self.identity = {"data": name, "form": "compact"}
@@ -154,20 +154,8 @@ def test_evidence_agrees_with_an_integral_over_all_parameters(planck, table, mod
     assert ours.statistics["kl"] == pytest.approx(direct.kl, abs=0.2)
 
 
-def test_a_nested_run_takes_over_where_the_quick_integrator_gives_up(planck, table, monkeypatch):
-    def give_up(*_, **__):
-        raise samplers.Untrusted("two estimates of ln Z disagree")
-
-    posterior = Posterior(resolve("NI"), planck)
-    quick = marginal_evidence(posterior, table)
-    monkeypatch.setattr(samplers, "integrate", give_up)
-    nested = marginal_evidence(posterior, table)
-    assert nested.log_z == pytest.approx(quick.log_z, abs=4 * math.hypot(nested.log_z_err, quick.log_z_err))
-    assert nested.nested is None
-
-
 def test_without_the_table_all_parameters_are_integrated_and_the_result_says_so(gaussian_table, monkeypatch):
-    monkeypatch.setattr(road, "corrected", lambda *_: None)
+    monkeypatch.setattr(evidence, "corrected", lambda *_: None)
     result = infer(Posterior(resolve("LCDM", priors={"n_s": 0.96}), GaussianData()), table=gaussian_table)
     assert result.settings["method"] == "importance"
     assert result.log_z == pytest.approx(SPECTRUM.logpdf([0.96, 0, 0]) - VOLUME, abs=4 * result.log_z_err)

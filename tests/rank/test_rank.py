@@ -14,10 +14,9 @@ import pytest
 from pipelines import rank as job
 from pipelines.compare import compare
 from pipelines.hypothesis import resolve
-from pipelines.inference import runs
 from pipelines.posterior import Posterior
 from pipelines.rank import main, marginal_evidence, rank, select
-from pipelines.results import load
+from pipelines.results import load, runs
 from pipelines.runtime.errors import PipelineError
 
 pytestmark = pytest.mark.usefixtures("table")

@@ -12,8 +12,8 @@ from pipelines.evidence import evidence
 from pipelines.hypothesis import resolve
 from pipelines.hypothesis.track import Track
 from pipelines.likelihoods import joint
-from pipelines.marginal.regions import regions_of
 from pipelines.plane import main, plane
+from pipelines.regions import regions_of
 from pipelines.runtime.errors import PipelineError
 
 P_STAR = 1e-10 * np.exp(3.045)

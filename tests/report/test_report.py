@@ -109,3 +109,7 @@ def test_data_whose_names_differ_only_in_punctuation_keep_their_own_files(integr
     result = integrated("LCDM")
     report([replace(result, identity={**result.identity, "data": name}) for name in ("a_b", "a.b")], tmp_path)
     assert len(list(tmp_path.glob("table*.tex"))) == 2
+
+
+def test_the_output_may_name_the_page_itself(integrated, tmp_path):
+    assert "Methods" in report([integrated("LCDM")], tmp_path / "page.HTM").read_text()

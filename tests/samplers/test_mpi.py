@@ -10,16 +10,16 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
+from benchmarks import known_evidences
 from pipelines import mpi, samplers
 from pipelines.runtime.errors import PipelineError
-from pipelines.samplers import analytic
 
 needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 PREAMBLE = """
 import os, time
 import numpy as np
 from pipelines import mpi, samplers
-from pipelines.samplers import analytic
+from benchmarks import known_evidences
 """
 
 
@@ -104,7 +104,7 @@ for item, result in mpi.spread(work, range(8)):
 
 def test_evidence_on_two_ranks(sampler, on_two_ranks):
     done = on_two_ranks(f"""
-problem, _ = analytic.plateau(np.random.default_rng(1))
+problem, _ = known_evidences.plateau(np.random.default_rng(1))
 sizes = []
 counted = samplers.Problem(problem.dimension, lambda cube: sizes.append(len(cube)) or problem.loglike(cube))
 found = samplers.run(counted, sampler="{sampler}", seed=0)
@@ -113,7 +113,7 @@ if mpi.is_root():
     print(*np.ravel(rows))
 """)
     root, other = np.reshape(np.array(done.stdout.split(), float), (2, 4))
-    serial = samplers.run(analytic.plateau(np.random.default_rng(1))[0], sampler=sampler, seed=0)
+    serial = samplers.run(known_evidences.plateau(np.random.default_rng(1))[0], sampler=sampler, seed=0)
     np.testing.assert_array_equal(root[:3], other[:3])
     assert root[0] == pytest.approx(serial.log_z, abs=4 * np.hypot(root[1], serial.log_z_err))
     assert root[2] == pytest.approx(serial.log_z, abs=4 * serial.nested.log_z_err)

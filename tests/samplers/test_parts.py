@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from pipelines.samplers import Nested, Problem
+from pipelines.samplers.chains import mix
 from pipelines.samplers.fitting import fit
-from pipelines.samplers.moves import mix
 from pipelines.samplers.problem import Target, log_prior
 from pipelines.samplers.weights import tail_index
 

@@ -15,9 +15,10 @@ import pytest
 from anesthetic import NestedSamples
 from scipy.special import ndtri
 
+from benchmarks import known_evidences
 from pipelines import mpi, samplers
 from pipelines.runtime.errors import PipelineError
-from pipelines.samplers import Nested, Problem, analytic, nested_run
+from pipelines.samplers import Nested, Problem, nested_run
 
 BELL = Problem(2, lambda cube: -0.5 * np.sum(((cube - 0.5) / 0.05) ** 2, axis=1))
 
@@ -57,7 +58,7 @@ def test_two_modes_get_their_own_shares(sampler):
     assert found.weight[found.cube[:, 0] < 0.5].sum() == pytest.approx(0.75, abs=0.02)
 
 
-@pytest.mark.parametrize("family", [analytic.plateau, analytic.inflation_like])
+@pytest.mark.parametrize("family", [known_evidences.plateau, known_evidences.inflation_like])
 def test_steps_and_curved_posteriors(sampler, family):
     problem, log_z = family(np.random.default_rng(4))
     assert_evidence(samplers.run(problem, sampler=sampler, seed=4), log_z)
@@ -68,7 +69,7 @@ def test_one_dimension_in_single_precision(sampler):
     assert_evidence(samplers.run(problem, sampler=sampler, seed=5), np.log(0.05 * np.sqrt(2 * np.pi)))
 
 
-def test_scan_finds_a_narrow_mode_that_the_nested_run_misses(sampler):
+def test_the_search_finds_a_narrow_mode_that_the_nested_run_misses(sampler):
     def loglike(cube):
         spike = -0.5 * np.sum(((cube - [0.1, 0.9]) / 5e-4) ** 2, axis=1) + 2 * np.log(0.05 / 5e-4)
         return np.logaddexp(BELL.loglike(cube), spike - np.log(2))
@@ -128,7 +129,7 @@ def test_disagreement_leads_to_a_larger_run(monkeypatch):
 
 
 def test_lasting_disagreement_is_an_error(monkeypatch):
-    shift_nested_runs(monkeypatch, [3, -3])
+    shift_nested_runs(monkeypatch, [3, 3])
     monkeypatch.setattr(nested_run, "EFFORTS", (1, 1))
     with pytest.raises(PipelineError, match="two estimates of ln Z disagree"):
         samplers.run(BELL, sampler="ultranest", seed=0)

@@ -5,11 +5,14 @@ is ever taken for it, and no other run's file is replaced unasked.
 """
 
 import re
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from pipelines.posterior import Posterior
-from pipelines.results import Result, load, save
-from pipelines.runtime.cache import code_digest
+from pipelines.results.result import Result, load
+from pipelines.results.storage import save
+from pipelines.runtime.cache import code_digest, library_versions
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import digest
 
@@ -31,6 +34,39 @@ def describe(posterior: Posterior, sampler: str, seed: int, **more: object) -> R
         **more,
     }
     return {name: digest(part)[:24] for name, part in parts.items()}
+
+
+def record_fields(
+    posterior: Posterior, settings: dict[str, Any], timings: dict[str, float]
+) -> dict[str, Any]:
+    """Return the fields of a `Result` that say what was run."""
+    hypothesis, joint = posterior.hypothesis, posterior.joint
+    derived = (hypothesis.derived_scale, hypothesis.model and hypothesis.model.derived_parameter)
+    return {
+        "label": hypothesis.label,
+        "title": hypothesis.title,
+        "hypothesis": hypothesis.definition,
+        "priors": {name: str(prior) for name, prior in (posterior.priors | posterior.shared_priors).items()},
+        "names": list(posterior.names),
+        "shared": list(posterior.shared_priors),
+        "identity": joint.identity,
+        "settings": {
+            **settings,
+            "solver": joint.emulator.settings.get("solver"),
+            "data_notes": list(joint.notes),
+            "data_digests": joint.digests,
+            "cosmology": [name for name in joint.priors if name in posterior.ranges],
+            "derived": [name for name in derived if name],
+            "changed_priors": {name: str(p) for name, p in posterior.changed_priors.items()},
+        },
+        "provenance": {
+            "code": code_digest(),
+            "versions": library_versions(),
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "timings": dict(timings),
+        },
+        "citations": dict(joint.citations),
+    }
 
 
 def emulator_setting(emulator: str | Path | None) -> str | None:

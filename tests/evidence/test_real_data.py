@@ -1,4 +1,4 @@
-"""The one road on the real data: its errors, its edge cases and its agreement between commands."""
+"""Evidences on the real data: their errors, their edge cases and the agreement between commands."""
 
 import math
 from pathlib import Path

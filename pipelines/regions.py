@@ -39,7 +39,7 @@ class Regions:
             (axis[0], axis[-1]) if len(axis) > 1 else ranges[name]
             for name, axis in zip(("n_s", "r"), table.axes[::2], strict=True)
         ]
-        self.n_s, self.r = (np.linspace(*span, NODES) for span in self._spans)
+        self.n_s, self.r = (np.linspace(lo, hi, NODES) for lo, hi in self._spans)
         for _ in range(2):
             log_l = self._on_grid()
             inside = log_l > log_l.max() - NEGLIGIBLE

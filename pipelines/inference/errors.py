@@ -1,4 +1,6 @@
-"""What the primordial spectrum adds to the error of ln Z, measured on the posterior.
+"""The errors of ln Z that the primordial spectrum and the likelihood add, each measured on the posterior.
+
+The spectrum has two:
 
 - "dynamics": the solver's quick n_s, alpha_s and r against the mode equations. For a point that is not
   smooth, the mode equations against themselves at a hundredth of their tolerance.
@@ -14,8 +16,9 @@ import numpy as np
 
 from emulator.response.grid import FINEST, SLOW_K
 from emulator.solvers import power_law
+from pipelines import modulated
 from pipelines.hypothesis.solver import EXACT
-from pipelines.hypothesis.spectra import continued, fit_at, taylor_at_pivot
+from pipelines.hypothesis.spectra import Factors, continued, decompose, fit_at, is_power_law, taylor_at_pivot
 from pipelines.likelihoods.likelihood import difference
 from pipelines.modulated import clip, obstacle, rows_of
 from pipelines.posterior import Columns, Posterior
@@ -24,10 +27,8 @@ from pipelines.runtime.errors import PipelineError
 
 # Modes are solved at so many posterior points. Each serves several, to average over the cosmology.
 SOLVED, EACH = 24, 12
-TIGHT = 1e-6
-MOST_UNRESOLVED = 0.1
-# A shift beyond this is applied to ln Z. Its error is then a part of it, and the scatter of the points.
-APPLIED_ABOVE, APPLIED_ERROR = 0.012, 0.2
+# A shift beyond this is applied to ln Z. Its error is then a fifth of it, and the scatter of the points.
+APPLIED_ABOVE = 0.012
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Measured:
     notes: list[str] = field(default_factory=list)
 
 
-def measure(posterior: Posterior, columns: Columns, unresolved: np.ndarray) -> Measured:
+def of_spectrum(posterior: Posterior, columns: Columns, unresolved: np.ndarray) -> Measured:
     """Return the errors of the primordial spectrum, given the weighted samples of a run.
 
     Raises
@@ -53,7 +54,7 @@ def measure(posterior: Posterior, columns: Columns, unresolved: np.ndarray) -> M
         f"its spectrum is finer than the {FINEST:g} radians an e-fold that can be resolved, or has no modes"
     )
     where = f"on {share:.1%} of the posterior of {posterior.hypothesis.label}"
-    if share > MOST_UNRESOLVED:
+    if share > modulated.MOST_TOO_FINE:
         raise PipelineError(
             f"the likelihood is unknown {where}: {cause}; change the priors to leave that out"
         )
@@ -64,6 +65,22 @@ def measure(posterior: Posterior, columns: Columns, unresolved: np.ndarray) -> M
         independent=found.independent | {"unresolved features": -math.log1p(-share)},
         notes=[note] * (share > 1e-3),
     )
+
+
+def of_likelihood(posterior: Posterior, columns: Columns) -> dict[str, np.ndarray]:
+    """Return the `Joint.systematics` of a run, given its weighted samples."""
+    hypothesis, joint, count = posterior.hypothesis, posterior.joint, 256
+    points = rows_of(columns, resample(columns["weight"], count))
+    if not is_power_law(hypothesis, points):
+        sharp = decompose(hypothesis, points, posterior.ranges, features_only=True).sharp
+        if len(sharp.rows) and not obstacle(joint):
+            scalar, tensor = np.ones((2, count, sharp.scalar.shape[1]))
+            scalar[sharp.rows], tensor[sharp.rows] = sharp.scalar, 1 if sharp.tensor is None else sharp.tensor
+            every = Factors(np.arange(count), scalar, tensor)
+            inputs, every, _ = modulated.within(posterior.inputs(points), every, posterior.ranges)
+            every = modulated.resolvable(joint, every)[0]
+            return joint.systematics(inputs, np.ones(count), every.scalar, every.tensor)
+    return joint.systematics(clip(posterior.inputs(columns), posterior.ranges), columns["weight"])
 
 
 def _shifts(posterior: Posterior, columns: Columns) -> Measured:
@@ -78,14 +95,14 @@ def _shifts(posterior: Posterior, columns: Columns) -> Measured:
         shifts = {name: share * _log_mean(change) for name, change in changes.items()}
     if (rest := weight[~smooth].sum()) > 1e-2:
         points = rows_of(columns, np.flatnonzero(~smooth)[resample(weight[~smooth], SOLVED // 2)])
-        tight, usual = posterior.scored(points, TIGHT)[0], posterior.loglike_at(points)
+        tight, usual = posterior.scored(points, 1e-6)[0], posterior.loglike_at(points)
         shifts["dynamics"] += rest * _log_mean(difference(tight, usual))
 
     applied = [name for name in shifts if abs(shifts[name]) > APPLIED_ABOVE and len(changes[name])]
     scatter = {name: share * changes[name].reshape(SOLVED, EACH).mean(axis=1).std() for name in applied}
     return Measured(
         float(sum(shifts[name] for name in applied)),
-        {name: [float(shift) * (APPLIED_ERROR if name in applied else 1)] for name, shift in shifts.items()},
+        {name: [float(shift) * (0.2 if name in applied else 1)] for name, shift in shifts.items()},
         {name: float(scatter[name]) / math.sqrt(SOLVED) for name in applied},
     )
 
@@ -104,14 +121,14 @@ def _of_smooth(posterior: Posterior, points: Columns) -> dict[str, np.ndarray]:
     inputs = clip(posterior.inputs(points), posterior.ranges)
 
     def change(*logs: np.ndarray) -> np.ndarray:
-        factors = (_slowed(np.exp(part + 0 * SLOW_K)).repeat(EACH, axis=0) for part in logs)
+        factors = (_held_outside(np.exp(part + 0 * SLOW_K)).repeat(EACH, axis=0) for part in logs)
         # A sample on a wall of zero likelihood may fall off it.
         return np.nan_to_num(joint.departure(inputs, *factors), posinf=0, neginf=0)
 
     return {"dynamics": change(*at_pivot), "spectrum": change(scalar - at_pivot[0], tensor - at_pivot[1])}
 
 
-def _slowed(factor: np.ndarray) -> np.ndarray:
+def _held_outside(factor: np.ndarray) -> np.ndarray:
     """Return `factor`, held at its value just outside the scales on which a smooth point is smooth."""
     first, last = np.searchsorted(SLOW_K, (1e-4, 1.0))
     bent = np.abs(np.diff(factor, 4)).max(axis=1, keepdims=True) > 0.04

@@ -1,0 +1,147 @@
+"""The evidence of a hypothesis on some data.
+
+1. A table gives the likelihood of n_s, alpha_s and r, with A_s, cosmology and nuisance integrated out.
+2. The model's own parameters are integrated against it, and a second estimate checks that integral.
+3. The full likelihood corrects the result, and gives the posterior of every parameter.
+
+Where the table cannot stand in for the likelihood, all parameters are integrated together.
+"""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipelines import modulated, mpi, samplers
+from pipelines.hypothesis.solver import EXACT, SLOW_ROLL
+from pipelines.inference.assembly import assemble, excluded
+from pipelines.inference.correction import corrected
+from pipelines.inference.integrand import Integrand, integrand_of
+from pipelines.inference.viability import Viable, check_likelihood, check_slow_roll, find_viable
+from pipelines.marginal import Marginal
+from pipelines.mpi import one_blas_thread
+from pipelines.posterior import Posterior
+from pipelines.results import Result
+from pipelines.runtime.errors import PipelineError
+from pipelines.samplers.nested_run import dead_points
+
+#: The largest errors on ln Z from steps 2 and 3. Most models get far smaller ones from the fewest points.
+INTEGRAL_ERROR, CORRECTION_ERROR = 0.021, 0.012
+#: A model this far below a plateau's n_s, alpha_s and r is excluded, and may have larger errors.
+EXCLUDED, PLATEAU = 11.5, (0.964, -6e-4, 0.004)
+
+
+def infer(
+    posterior: Posterior,
+    *,
+    seed: int = 0,
+    sampler: str | None = None,
+    polychord: bool = False,
+    table: Marginal | None = None,
+    progress: bool = False,
+    checkpoint: Path | None = None,
+) -> Result:
+    """Return the evidence and the posterior, without a reference. Under MPI every rank must call it.
+
+    Parameters
+    ----------
+    sampler
+        "polychord" or "ultranest", for nested sampling of all parameters in place of the table.
+    polychord
+        Whether PolyChord checks the integral over the model's own parameters too.
+    table
+        The `pipelines.marginal.marginal` of the same likelihood and shared priors, if it is at hand.
+    progress
+        Whether to show on standard error what takes long: a new table, or nested sampling.
+    checkpoint
+        A folder in which `sampler` keeps its finished runs.
+
+    Raises
+    ------
+    PipelineError
+        If the model is viable nowhere, and rather than return a doubtful number.
+    """
+    began, hypothesis = time.perf_counter(), posterior.hypothesis
+    with one_blas_thread():  # the matrices are small, and sums then come out alike on any number of cores
+        try:
+            viable = find_viable(hypothesis)
+            modulated.check_modulation(hypothesis, posterior.joint)
+            check_likelihood(posterior, viable.cube)
+            if sampler:
+                found = samplers.run(
+                    posterior.problem, sampler=sampler, seed=seed, progress=progress, checkpoint=checkpoint
+                )
+                result = assemble(posterior, found, {"method": "nested", "sampler": sampler, "seed": seed})
+            elif integrand := integrand_of(posterior, viable.cube, table, progress):
+                result = _through_table(integrand, viable, seed, polychord)
+            else:
+                result = mpi.on_root(lambda: _without_table(posterior, seed))
+        except PipelineError:
+            if hypothesis.dynamics == SLOW_ROLL:
+                check_slow_roll(hypothesis)
+            raise
+    if hypothesis.dynamics == SLOW_ROLL:
+        check_slow_roll(hypothesis, result)
+        try:
+            of_exact = Posterior(hypothesis.with_dynamics(EXACT), posterior.joint)
+            exact = infer(of_exact, seed=seed, table=table, progress=progress)
+        except PipelineError as error:
+            result.notes.append(f"Exact dynamics give no ln Z to compare: {error}.")
+        else:
+            record = {"log_z": exact.log_z, "log_z_err": exact.log_z_err, "is_bound": exact.is_bound}
+            result.diagnostics["exact_dynamics"] = record
+    result.provenance["timings"]["total"] = time.perf_counter() - began
+    return result
+
+
+def _through_table(integrand: Integrand, viable: Viable, seed: int, polychord: bool) -> Result:
+    posterior, problem, has_features = integrand.posterior, integrand.problem, integrand.features.expected
+    excluded_below = float(integrand.tabulated.table.at(np.array([PLATEAU]))[0]) - EXCLUDED
+    slack = 1.5 if has_features else 1.0  # a point with features costs ten to a hundred times as much
+    known, rivals = integrand.leads(viable), []
+    # A nested run could not start on a sliver, and loses some of the hundreds of modes that features give.
+    if polychord and not (viable.is_rare or has_features):
+        nested = dead_points(problem, "polychord", seed)
+        known = nested.cube[-8:] if known is None else known
+        rivals = [samplers.Check("polychord", nested.log_z, nested.log_z_err)]
+
+    def finish() -> Result:
+        rough = samplers.integrate(
+            problem,
+            seed=seed,
+            target_error=slack * INTEGRAL_ERROR,
+            excluded_below=excluded_below,
+            viable=known,
+            rivals=rivals,
+        )
+        sampler = "polychord" if rivals else None
+        settings: dict[str, Any] = {
+            "method": "marginal",
+            "integrator": rough.sampler,
+            "sampler": sampler,
+            "seed": seed,
+        }
+        if rough.log_z < integrand.features.floor + 10:
+            return excluded(integrand, rough, settings)
+        if rivals and rivals[0].excess(rough.importance) < -1:
+            rough.notes.append(
+                "The nested run of PolyChord lost a part of the posterior, which ln Z includes."
+            )
+        allowed = slack * CORRECTION_ERROR * (3.5 if rough.log_z < excluded_below else 1)
+        whole = corrected(rough, integrand, np.random.default_rng([seed, 3]), allowed)
+        if whole is None:
+            return _without_table(posterior, seed)
+        found, values = whole
+        checks = [replace(c, log_z=c.log_z + found.log_z - rough.log_z) for c in (rough.check, *rivals)]
+        result = assemble(posterior, found, settings, values, checks)
+        result.diagnostics["table"] = {"log_z": rough.log_z, "log_z_err": rough.log_z_err}
+        return result
+
+    return mpi.on_root(finish)
+
+
+def _without_table(posterior: Posterior, seed: int) -> Result:
+    found = samplers.integrate(posterior.problem, seed=seed, target_error=INTEGRAL_ERROR)
+    return assemble(posterior, found, {"method": "importance", "sampler": None, "seed": seed})

@@ -1,0 +1,179 @@
+"""The integral of the likelihood along lines that cross the cube from face to face, parallel to an axis.
+
+A peak that is too thin to be hit by chance lies where the map from parameters to predictions changes
+quickly. So an interval between two nodes of a line is taken to hide a good fit if
+
+- its ends differ in a marker, such as the reason why the model fails there;
+- the observables pass closer to the best fit between its ends than at either; or
+- one of its ends is a local minimum of the distance from the best fit.
+
+An interval is subdivided for as long as it could add to the evidence. Points are then drawn from the
+resulting envelope of the likelihood, so each line's integral is unbiased however coarse its nodes are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipelines.samplers.problem import EDGE, LINEAR_WIDTHS, Target
+
+DRAWS = 6  # from each line
+#: A smaller change of the compressed distance from the best fit counts as resolved.
+RESOLVED = 0.03
+#: Limits on the nodes that a line gains, and on its intervals that are cut at once, lest noise multiply them.
+MOST_NODES, MOST_AT_ONCE = 256, 4
+
+
+class Lines(NamedTuple):
+    """Lines through the points `starts`, each parallel to its entry of `axes`.
+
+    Attributes
+    ----------
+    places
+        The first nodes, as (line, node) in rising order. The outermost stand for the faces.
+    log_density
+        The density from which the lines were drawn, which says how small an integral is negligible.
+    finest
+        An interval that is shorter than this is taken to hide nothing.
+    """
+
+    starts: np.ndarray
+    axes: np.ndarray
+    places: np.ndarray
+    log_density: np.ndarray
+    finest: np.ndarray
+
+    def at(self, line: np.ndarray, place: np.ndarray) -> np.ndarray:
+        """Return the points of the cube that lie at each `place` on its `line`."""
+        cube = self.starts[line]
+        cube[np.arange(len(line)), self.axes[line]] = place
+        return cube
+
+
+class Traced(NamedTuple):
+    """What was found on each line.
+
+    Attributes
+    ----------
+    cube, log_l, log_along
+        The `DRAWS` from it, as (line, draw, ...), and the ln number of draws per unit length there.
+        The sum of L over that number estimates the line's integral.
+    closest, distance
+        Two places on either side of the node that is closest to the best fit, and that node's distance.
+    """
+
+    cube: np.ndarray
+    log_l: np.ndarray
+    log_along: np.ndarray
+    closest: np.ndarray
+    distance: np.ndarray
+
+
+class _Nodes(NamedTuple):
+    """The nodes of all lines, in order along each. The last three fields are those of `Target.offsets`."""
+
+    line: np.ndarray
+    place: np.ndarray
+    log_l: np.ndarray
+    distance: np.ndarray
+    markers: np.ndarray
+    offset: np.ndarray
+
+
+def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) -> Traced:
+    """Integrate along `lines`. `log_z` is the evidence as far as it is known."""
+
+    def evaluated(line: np.ndarray, place: np.ndarray) -> _Nodes:
+        log_l, observed = target.observe(lines.at(line, place))
+        return _Nodes(line, place, log_l, *target.offsets(log_l, observed))
+
+    each = np.arange(len(lines.axes))
+    nodes = evaluated(each.repeat(lines.places.shape[1]), lines.places.ravel())
+    while True:
+        # Interval i runs from node i to the next, and has no width from one line to another.
+        line, first, ends = nodes.line[:-1], np.searchsorted(nodes.line, each), nodes.place.copy()
+        ends[first], ends[first - 1] = 0, 1
+        width = np.diff(ends).clip(0)
+        low, high = (f(nodes.log_l[:-1], nodes.log_l[1:]) for f in (np.minimum, np.maximum))
+        envelope = np.where(width > lines.finest[line], _envelope(nodes, first, high, target.ceiling), high)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            certain = np.maximum.reduceat(np.log(width) + low, first)  # the most that any interval holds
+            typical = max(log_z - np.log(DRAWS), np.max(certain - lines.log_density) - np.log(len(each)))
+            uncertain = np.log(width * -np.expm1(low - envelope)) + envelope
+        coarse = np.flatnonzero(uncertain > np.maximum(certain, typical + lines.log_density)[line])
+        is_full = np.bincount(line) > lines.places.shape[1] + MOST_NODES
+        if not len(coarse := _most_promising(coarse[~is_full[line[coarse]]], nodes)):
+            break
+        # A call costs as much as some dozens of points, so few intervals are cut into more parts.
+        cuts = int(np.clip(48 // len(coarse), 1, 3))
+        places = _between(nodes.place[coarse], nodes.place[coarse + 1], cuts)
+        new = evaluated(line[coarse].repeat(cuts), places)
+        order = np.argsort(np.append(np.arange(len(line) + 1), coarse.repeat(cuts)), kind="stable")
+        nodes = _Nodes(*(np.concatenate(both, axis=-1)[..., order] for both in zip(nodes, new, strict=True)))
+
+    log_height = np.maximum(np.logaddexp(low, high), envelope - 1)
+    place, log_along = _draw(ends[:-1], width, log_height, line, first, rng)
+    cube = lines.at(each.repeat(DRAWS), place)
+    best = np.lexsort((nodes.distance, nodes.line))[first]
+    around = np.clip([best - 1, best + 1], first, np.append(first[1:], len(nodes.line)) - 1)
+    log_l, log_along = target.log_l(cube).reshape(-1, DRAWS), log_along.reshape(-1, DRAWS)
+    return Traced(
+        cube.reshape(*log_l.shape, -1), log_l, log_along, nodes.place[around].T, nodes.distance[best]
+    )
+
+
+def _envelope(nodes: _Nodes, first: np.ndarray, high: np.ndarray, ceiling: float) -> np.ndarray:
+    """Return the highest ln L that each interval may hold, where `high` is that of its better end."""
+    start, chord, of_nodes = nodes.offset[:, :-1], np.diff(nodes.offset), np.linalg.norm(nodes.offset, axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        along = (-np.sum(start * chord, axis=0) / np.sum(chord**2, axis=0)).clip(0, 1)
+        gain = np.minimum(of_nodes[:-1], of_nodes[1:]) - np.linalg.norm(start + along * chord, axis=0)
+        rise = np.diff(nodes.distance)
+        rise[first[1:] - 1] = 0  # a face is a minimum if the fit improves towards it
+        before, after = -np.append(0, rise), np.append(rise, 0)
+        depth = np.maximum(before, after)
+        depth[~((np.minimum(before, after) >= 0) & (depth < np.inf))] = 0
+        gain = np.fmax(gain, np.maximum(depth[:-1], depth[1:]))
+        # Near the best fit the distance can fall by about that gain. Further away, anything may happen.
+        distance = np.minimum(nodes.distance[:-1], nodes.distance[1:])
+        near = high + LINEAR_WIDTHS**2 / 2 * (distance**2 - (distance - gain).clip(0) ** 2)
+    envelope = np.where(gain > RESOLVED, np.where(distance < 1, np.minimum(near, ceiling), ceiling), high)
+    return np.where((np.abs(np.diff(nodes.markers)) > 1).any(axis=0), ceiling, envelope)
+
+
+def _most_promising(intervals: np.ndarray, nodes: _Nodes) -> np.ndarray:
+    """Return those that rounding allows to be cut, up to `MOST_AT_ONCE` a line and the closest fits first."""
+    lo, hi = nodes.place[intervals], nodes.place[intervals + 1]
+    intervals = intervals[hi - lo > 32 * EDGE * np.maximum(hi, 0.03)]
+    distance = np.minimum(nodes.distance[intervals], nodes.distance[intervals + 1])
+    intervals = intervals[np.lexsort((np.where(distance < np.inf, distance, 1), nodes.line[intervals]))]
+    line = nodes.line[intervals]
+    return np.sort(intervals[np.arange(len(line)) - np.searchsorted(line, line) < MOST_AT_ONCE])
+
+
+def _between(lo: np.ndarray, hi: np.ndarray, cuts: int) -> np.ndarray:
+    """Return `cuts` places in each interval: evenly spaced, but geometrically close to a face."""
+    fraction, flipped = np.arange(1, cuts + 1) / (cuts + 1), (lo + hi > 1)[:, None]
+    start, end = (np.where(flipped, 1 - x[:, None], x[:, None]) for x in (lo, hi))
+    place = start + start * np.expm1(fraction * np.log1p((end - start) / start))
+    return np.where(flipped, 1 - place, place).ravel()
+
+
+def _draw(
+    start: np.ndarray,
+    width: np.ndarray,
+    log_height: np.ndarray,
+    line: np.ndarray,
+    first: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return stratified draws from each line's histogram, and ln of the expected number per unit length."""
+    log_height = np.where(width > 0, log_height, -np.inf).clip(-1e300)
+    mass = width * np.exp(log_height - np.maximum.reduceat(log_height, first)[line])
+    chance = 0.98 * mass / np.add.reduceat(mass, first)[line] + 0.02 * width
+    total, count = np.cumsum(chance), len(first) * DRAWS
+    levels = (np.arange(count) + rng.uniform(1e-9, 1 - 1e-9, count)) / DRAWS
+    interval = np.searchsorted(total, levels)
+    inside = (1 - (total[interval] - levels) / chance[interval]).clip(0, 1)
+    drawn = (start[interval] + inside * width[interval]).clip(EDGE, 1 - EDGE)
+    return drawn, np.log(DRAWS * chance[interval] / width[interval])
