@@ -78,8 +78,8 @@ def scale(rng, lo, hi):
 
 
 def around(rng, centre, least, most):
-    """Return a uniform prior that reaches between `least` and `most` to either side of `centre`."""
-    return "uniform", centre - number(rng, least, most), centre + number(rng, least / 10, most / 2)
+    """Return a uniform prior that reaches between `least` and `most` below `centre`, and less above."""
+    return "uniform", centre - number(rng, least, most), centre + number(rng, least / 10, most / 8)
 
 
 def maybe_fixed(rng, prior, lo, hi):

@@ -45,13 +45,15 @@ class Viability:
         return self.fraction * self.draws >= ENOUGH_VIABLE
 
 
-def viability(hypothesis: Hypothesis, most: int = 4 * FIRST_DRAWS) -> Viability:
-    """Measure the viable part of the prior on a lattice, with up to `most` points where precision matters."""
+def viability(hypothesis: Hypothesis) -> Viability:
+    """Measure the viable part of the prior on a lattice, with more points if the solver leaves some open."""
     counts: Counter[int] = Counter()
-    while (draws := counts.total()) < most and (counts[0] < ENOUGH_VIABLE or counts.keys() & UNKNOWN):
+    while True:
+        draws, is_open, is_rare = counts.total(), bool(counts.keys() & UNKNOWN), counts[0] < ENOUGH_VIABLE
+        if draws >= FIRST_DRAWS * (64 if is_open and is_rare else 4 if is_open or is_rare else 1):
+            break
         cube = lattice(draws + np.arange(max(draws, FIRST_DRAWS)), hypothesis.dimension)
         counts.update(_status(hypothesis, cube).tolist())
-    draws = counts.total()
     reasons = {hypothesis.status_name(code): n / draws for code, n in counts.most_common() if code}
     return Viability(counts[0] / draws, reasons, draws)
 

@@ -31,11 +31,13 @@ def by_quadrature(model, priors, loglike):
 
 def test_evidence_and_information_of_a_gaussian(toy):
     toy({"n_s": (0.965, 0.004), "tau": (0.06, 0.01)})
-    result = run("LCDM", {"tau": "uniform(0.01, 0.4)"})
+    # The dimensionality is a variance, which one run's samples give only to 0.1.
+    results = [run("LCDM", {"tau": "uniform(0.01, 0.4)"}, seed=seed) for seed in range(8)]
     log_z = math.log(2 * math.pi * 0.004 * 0.01 / (0.06 * 0.39))
-    assert result.log_z == pytest.approx(log_z, abs=0.03)
+    assert [result.log_z for result in results] == pytest.approx([log_z] * 8, abs=0.03)
     expected = {"kl": -1 - log_z, "dimensionality": 2, "complexity": 2, "max_log_l": 0, "viable_fraction": 1}
-    assert {name: result.statistics[name] for name in expected} == pytest.approx(expected, abs=0.1)
+    means = {name: np.mean([result.statistics[name] for result in results]) for name in expected}
+    assert means == pytest.approx(expected, abs=0.1)
 
 
 def test_the_part_of_a_prior_without_inflation_keeps_its_weight(toy):
