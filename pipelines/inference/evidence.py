@@ -123,7 +123,7 @@ def _through_table(integrand: Integrand, viable: Viable, seed: int, polychord: b
             "sampler": sampler,
             "seed": seed,
         }
-        if rough.log_z < integrand.features.floor + 10:
+        if integrand.is_hopeless(rough):
             return excluded(integrand, rough, settings)
         if rivals and rivals[0].excess(rough.importance) < -1:
             rough.notes.append(

@@ -74,13 +74,13 @@ class Features:
     shared
         The number of shared parameters that are integrated out.
     floor
-        The ln L below which only a bound is known, if features are `expected`.
+        The ln L below which only a bound is known for a spectrum with features.
     """
 
     def __init__(self, hypothesis: Hypothesis, tabulated: Tabulated) -> None:
         self._hypothesis, self._joint, self._tabulated = hypothesis, tabulated.joint, tabulated
         self.expected = self.met = False
-        self.shared, self.floor = sum(prior.free for prior in tabulated.priors.values()), -math.inf
+        self.shared, self.floor = sum(prior.free for prior in tabulated.priors.values()), tabulated.peak[0] - HOPELESS
         self._of_table = {"logA": AMPLITUDE} | tabulated.priors
         self._shifts = np.zeros((1, self.shared))  # from the linear response, each of which is tried
         # No feature can save a tilt that lies 12 standard deviations from the best.
@@ -93,12 +93,15 @@ class Features:
         if error := obstacle(self._joint):
             raise error
         self.expected = self.met = True
-        self.floor = self._tabulated.peak[0] - HOPELESS
 
     def score(self, values: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return ln L and the observables of viable points, and the offset of their shared parameters."""
         tabulated, offset = self._tabulated, np.zeros((len(values["r"]), self.shared))
         options = {"tolerance": ROUGH_TOLERANCE, "features_only": True, "expect_sharp": self.expected}
+        if not self.expected:
+            # A feature that misleads the local tilt gives a far larger running, so other points need no modes.
+            excess = np.abs(values["n_s"] - values["n_s"].clip(*self._plausible["n_s"]))
+            values = {**values, "has_feature": values["has_feature"] * (np.abs(values["alpha_s"]) >= excess)}
         spectra = decompose(self._hypothesis, values, self._plausible, **options)
         law = {"logA": values["logA"], **spectra.shape}
         observed, rows = tabulated.observables(law), spectra.sharp.rows

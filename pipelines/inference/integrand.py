@@ -1,6 +1,7 @@
 """The integrand of the evidence over a model's own parameters: those of the potential and of reheating."""
 
 import copy
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from pipelines.marginal import Marginal, usable_marginal
 from pipelines.modulated import batches, rows_of
 from pipelines.posterior import Columns, Posterior
 from pipelines.runtime.errors import PipelineError
+from pipelines.samplers.evidence import Evidence
 from pipelines.samplers.lattice import lattice
 from pipelines.samplers.problem import Observables, Problem, Target
 from pipelines.samplers.search import Search
@@ -73,8 +75,8 @@ class Integrand:
         """What a sampler needs. With no free parameter, the model is a constant on the unit interval."""
         (ceiling, best, width), dimension = self.tabulated.peak, max(self.dimension, 1)
         ceiling += np.median(self.to_prior(lattice(np.arange(64), dimension))[1])  # the typical log-Jacobian
-        cheap = sum(name in FORM_OF for name in self.names)  # reheating does not change the trajectory
-        cheap *= set(self.names[self.dimension - cheap :]) <= FORM_OF.keys()
+        # Reheating and logA do not change the trajectory.
+        cheap = len(list(itertools.takewhile({*FORM_OF, "logA"}.__contains__, reversed(self.names))))
         observables = Observables(self._predict, self.tabulated.loglike, best, width, cheap, markers=1)
         return Problem(dimension, self.loglike, range(dimension), ceiling, observables)
 
@@ -87,6 +89,13 @@ class Integrand:
         values = self._evaluate(cube, brief=False)[1]
         log_l, observed, offset = (values.pop(name) for name in ("at_root", "observed", "offset"))
         return Solved(self.to_prior(cube)[0], log_l, observed, offset, values)
+
+    def is_hopeless(self, found: Evidence) -> bool:
+        """Return whether its integral rests on features that fit too badly for the response to be accurate."""
+        if found.log_z > self.features.floor + 10:
+            return False
+        values = self.solve(found.cube[resample(found.weight, 32, np.random.default_rng(0))]).values
+        return self.features.expected or np.mean(values.get("has_feature", 0) > values.get("smooth", 1)) > 0.5
 
     def whole_cube(self, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """Return points of the posterior's cube. `shared` holds the table's parameters, then any others."""
