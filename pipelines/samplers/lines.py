@@ -20,8 +20,9 @@ from pipelines.samplers.problem import EDGE, LINEAR_WIDTHS, Target
 DRAWS = 6  # from each line
 #: A smaller change of the compressed distance from the best fit counts as resolved.
 RESOLVED = 0.03
-#: Limits on the nodes that a line gains, and on its intervals that are cut at once, lest noise multiply them.
-MOST_NODES, MOST_AT_ONCE = 256, 4
+#: Lest noise or ripples multiply a line's nodes, it cuts only so many intervals at once, and gains only so
+#: many nodes for each halving down to its finest scale.
+MOST_AT_ONCE, NODES_A_HALVING = 4, 3
 
 
 class Lines(NamedTuple):
@@ -88,6 +89,7 @@ def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) 
         return _Nodes(line, place, log_l, *target.offsets(log_l, observed))
 
     each = np.arange(len(lines.axes))
+    most = lines.places.shape[1] - NODES_A_HALVING * np.log2(lines.finest.clip(EDGE))
     nodes = evaluated(each.repeat(lines.places.shape[1]), lines.places.ravel())
     while True:
         # Interval i runs from node i to the next, and has no width from one line to another.
@@ -101,7 +103,7 @@ def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) 
             typical = max(log_z - np.log(DRAWS), np.max(certain - lines.log_density) - np.log(len(each)))
             uncertain = np.log(width * -np.expm1(low - envelope)) + envelope
         coarse = np.flatnonzero(uncertain > np.maximum(certain, typical + lines.log_density)[line])
-        is_full = np.bincount(line) > lines.places.shape[1] + MOST_NODES
+        is_full = np.bincount(line) > most
         if not len(coarse := _most_promising(coarse[~is_full[line[coarse]]], nodes)):
             break
         # A call costs as much as some dozens of points, so few intervals are cut into more parts.
