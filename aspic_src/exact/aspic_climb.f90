@@ -5,7 +5,7 @@
 module aspic_climb
   use aspic_kinds, only: wp, lanes, finite
   use aspic_machine, only: machine, get, has, run_at
-  use aspic_model, only: BEND, FLOW, FORCE, LN_V, NOISE, STEP, STRETCH, TERRAIN, UNIQUE
+  use aspic_model, only: BEND, CURVATURE => EPS2, FLOW, FORCE, LN_V, NOISE, STEP, STRETCH, TERRAIN, UNIQUE
   use aspic_status, only: flag, NO_SLOW_ROLL, OK, TOO_FEW_EFOLDS, UNRESOLVED
   implicit none (type, external)
   private
@@ -45,7 +45,7 @@ contains
     integer, intent(inout) :: status(lanes)
     type(walker) :: w
     type(foothold) :: ahead
-    logical :: on_summit(lanes)
+    logical :: on_summit(lanes), noisy(lanes)
     integer :: summits, strides
 
     w%here = foothold_at(m, u_end, way)
@@ -85,7 +85,10 @@ contains
     exhausted = w%state < 0
     if (has(m, NOISE)) then  ! a formula that cancels can fake a summit, or hide a plateau
       call run_at(m, FLOW, w%flattest_u)
-      call flag(status, get(m, NOISE) > 1e-5_wp + 1e4_wp * epsilon(u) * abs(w%flattest_u * get(m, BEND)), UNRESOLVED)
+      noisy = get(m, NOISE) > 1e-4_wp
+      call flag(status, noisy .and. get(m, NOISE) < 0.1_wp .and. is_steep_hilltop(get(m, CURVATURE), w%efolds), &
+                NO_SLOW_ROLL)
+      call flag(status, noisy .and. get(m, NOISE) > 1e4_wp * epsilon(u) * abs(w%flattest_u * get(m, BEND)), UNRESOLVED)
     end if
     ! Rounding may stop the walk. Only on a quadratic hilltop, where eps2 does not fall as 1/N, is the verdict known.
     call flag(status, exhausted .and. efolds < 60 .and. abs(w%eps2) * w%efolds < 8 &
@@ -98,6 +101,13 @@ contains
     end if
     call flag(status, .not. efolds > 5, TOO_FEW_EFOLDS)
   end subroutine climb
+
+  !> Whether slow roll fails so many `efolds` before the end, and earlier too: near an inflection point or a flat
+  !> hilltop, eps2 would go on falling as at most 4/N.
+  elemental logical function is_steep_hilltop(eps2, efolds)
+    real(wp), intent(in) :: eps2, efolds
+    is_steep_hilltop = eps2 > 0.3_wp .and. eps2 * efolds > 8
+  end function is_steep_hilltop
 
   type(foothold) function foothold_at(m, u, way) result(it)
     type(machine), intent(inout) :: m

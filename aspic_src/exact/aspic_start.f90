@@ -41,7 +41,7 @@ contains
     if (w%block%model%search == UNIQUE) then
       call start_typed(w, parameters, run_up, ceiling, start, efolds, mean_slope, exhausted, status, given_end)
       call run_at(w%block, FLOW, start%u)
-      call flag(status, get(w%block, NOISE) > 1e-5_wp, UNRESOLVED)
+      call flag(status, get(w%block, NOISE) > 1e-4_wp, UNRESOLVED)
       start%speed = attractor_speed(w%block, start%u)
       ! Among strong ripples the local slope says little, and the field soon forgets the mean one.
       start%speed = merge(start%speed, mean_slope, abs(start%speed / mean_slope - 1) < 0.7_wp &

@@ -228,3 +228,12 @@ def test_what_rounding_hides_is_unresolved_and_no_verdict():
 def test_a_branch_that_does_not_end_is_not_replaced_by_another():
     lifted = from_formula("1 + (1 - phi^2/400)^2 + exp(phi - 60)", "-inf:inf", start=5)
     assert lifted.solve(**PIVOT).status == Status.NO_END
+
+
+@pytest.mark.parametrize("phi0", [0.5, 1, 2.5])
+def test_a_steep_hilltop_beside_an_inflection_point_has_a_verdict(phi0):
+    alpha = 1 + phi0**4 * np.geomspace(1e-6, 3e-3, 400)
+    typed = from_formula("X^2 - 4*alpha*X^3/3 + alpha*X^4/2".replace("X", "(phi/phi0)"), "0:phi0")
+    ours, theirs = (model.solve(alpha=alpha, phi0=phi0, **PIVOT) for model in (pyaspic.model("GRIPI"), typed))
+    assert set(theirs.status) == {Status.OK, Status.NO_SLOW_ROLL}
+    assert not differences(ours, theirs)
