@@ -133,7 +133,8 @@ def beyond_emulator(columns: Columns, weight: np.ndarray, ranges: Ranges, loglik
         linear, quadratic = np.log(factors @ weight)
         error = float(np.abs([linear, quadratic, quadratic - linear]).max())
     if not (rising or error < 0.1):  # an extrapolation that matters is not relied on: those points may vanish
-        linear, error = min(linear, 0), lost
+        factors = np.fmin(factors, 1)
+        linear, error = math.log(max(factors[0] @ weight, 1e-300)), lost
     if error <= LARGEST_ERROR:
         note = (
             f"{where}. The likelihood is extrapolated there, and the error includes the whole effect of that."
