@@ -13,7 +13,7 @@ from pipelines.hypothesis.pivots import over_roots
 from pipelines.hypothesis.spectra import SHAPE, decompose, is_power_law
 from pipelines.likelihoods import Joint
 from pipelines.modulated import clip
-from pipelines.priors import Prior
+from pipelines.priors.distributions import Prior, values_at
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.samplers import Nested, Problem
 from pyaspic.models import TOLERANCE
@@ -148,11 +148,7 @@ class Posterior:
 
     def background(self, cube: np.ndarray) -> dict[str, np.ndarray]:
         """Return the parameters of cosmology and nuisance at points (n, d) of the cube."""
-        column, values = self.hypothesis.dimension, {}
-        for name, prior in self._background.items():
-            values[name] = prior.transform(cube[:, column] if prior.free else np.zeros(len(cube)))
-            column += prior.free
-        return values
+        return values_at(self._background, cube[:, self.hypothesis.dimension :])
 
     def evaluate(self, cube: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Return what `scored` does, at points (n, d) of the cube, counting every root of reheating."""

@@ -145,10 +145,9 @@ def main(argv: list[str] | None = None) -> None:
 
 def _has_features(result: Result) -> bool:
     """Return whether P(k) is worth drawing unasked, and can be: a file does not hold a Python function."""
-    from pipelines.inference.reconstruction import has_features
-
+    rough_share = (result.posterior["weight"] * (result.posterior.get("smooth", 1) == 0)).sum()
     is_function = result.hypothesis.get("modulation", {}).get("kind") == "function"
-    return has_features(result) and not (result.is_bound or is_function)
+    return ("modulation" in result.hypothesis or rough_share > 0.01) and not (result.is_bound or is_function)
 
 
 if __name__ == "__main__":

@@ -109,15 +109,10 @@ def beyond_emulator(columns: Columns, weight: np.ndarray, ranges: Ranges, loglik
         If the likelihood rises towards an edge that the posterior reaches: no bound holds then.
     """
     weight, inside = weight / weight.sum(), clip(columns, ranges)
-    faces = [
-        face
-        for name, (lo, hi) in ranges.items()
-        if name in columns
-        for face in (
-            _Face(name, lo, hi - lo, columns[name] < lo),
-            _Face(name, hi, lo - hi, columns[name] > hi),
-        )
-    ]
+    faces = []
+    for name in filter(columns.__contains__, ranges):
+        (lo, hi), values = ranges[name], columns[name]
+        faces += [_Face(name, lo, hi - lo, values < lo), _Face(name, hi, lo - hi, values > hi)]
     outside = np.any([face.beyond for face in faces], axis=0)
     share, lost = _share(outside, weight)
     faces = [face for face in faces if weight[face.beyond].sum() >= UNCHECKED_SHARE]

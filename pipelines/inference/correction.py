@@ -145,11 +145,9 @@ def _draw(
     # Fewer digits let files compress well, but near a face a normal prior needs them all.
     rest = np.where(np.minimum(rest, 1 - rest) < 1e-4, rest, (np.floor(rest * 2**26) + 0.5) / 2**26)
     rest = rest.clip(EDGE, 1 - EDGE)
-    cube = integrand.whole_cube(rough.cube[chosen], rest)
+    cube, posterior = integrand.whole_cube(rough.cube[chosen], rest), integrand.posterior
     if solved and integrand.tabulated.holds_amplitude:
-        log_l, values = integrand.posterior.scored(
-            rows_of(solved.values, chosen) | integrand.posterior.background(cube)
-        )
+        log_l, values = posterior.scored(rows_of(solved.values, chosen) | posterior.background(cube))
     else:
-        log_l, values = integrand.posterior.evaluate(cube)
+        log_l, values = posterior.evaluate(cube)
     return _Draws(cube, values, log_l, log_l + log_prior - log_q - rough.log_l[chosen], white, control)

@@ -10,7 +10,6 @@ Where the table cannot stand in for the likelihood, all parameters are integrate
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -117,18 +116,11 @@ def _through_table(integrand: Integrand, viable: Viable, seed: int, polychord: b
             rivals=rivals,
         )
         sampler = "polychord" if rivals else None
-        settings: dict[str, Any] = {
-            "method": "marginal",
-            "integrator": rough.sampler,
-            "sampler": sampler,
-            "seed": seed,
-        }
+        settings = {"method": "marginal", "integrator": rough.sampler, "sampler": sampler, "seed": seed}
         if integrand.is_hopeless(rough):
             return excluded(integrand, rough, settings)
         if rivals and rivals[0].excess(rough.importance) < -1:
-            rough.notes.append(
-                "The nested run of PolyChord lost a part of the posterior, which ln Z includes."
-            )
+            rough.notes.append("PolyChord's nested run lost a part of the posterior, which ln Z includes.")
         allowed = slack * CORRECTION_ERROR * (3.5 if rough.log_z < excluded_below else 1)
         whole = corrected(rough, integrand, np.random.default_rng([seed, 3]), allowed)
         if whole is None:

@@ -21,6 +21,7 @@ from pipelines.hypothesis.spectra import SHAPE, Factors, decompose, fit_at, of_p
 from pipelines.inference.tabulated import Tabulated
 from pipelines.likelihoods import Joint
 from pipelines.marginal import Marginal, conditional
+from pipelines.marginal.conditional import Coordinates
 from pipelines.modulated import clip, obstacle, resolvable, rows_of, within
 from pipelines.posterior import Columns, Ranges
 from pipelines.priors import Prior
@@ -80,7 +81,8 @@ class Features:
     def __init__(self, hypothesis: Hypothesis, tabulated: Tabulated) -> None:
         self._hypothesis, self._joint, self._tabulated = hypothesis, tabulated.joint, tabulated
         self.expected = self.met = False
-        self.shared, self.floor = sum(prior.free for prior in tabulated.priors.values()), tabulated.peak[0] - HOPELESS
+        self.shared = sum(prior.free for prior in tabulated.priors.values())
+        self.floor = tabulated.peak[0] - HOPELESS
         self._of_table = {"logA": AMPLITUDE} | tabulated.priors
         self._shifts = np.zeros((1, self.shared))  # from the linear response, each of which is tried
         # No feature can save a tilt that lies 12 standard deviations from the best.
@@ -99,7 +101,7 @@ class Features:
         tabulated, offset = self._tabulated, np.zeros((len(values["r"]), self.shared))
         options = {"tolerance": ROUGH_TOLERANCE, "features_only": True, "expect_sharp": self.expected}
         if not self.expected:
-            # A feature that misleads the local tilt gives a far larger running, so other points need no modes.
+            # A feature that misleads the local tilt gives a far larger running, so the rest need no modes.
             excess = np.abs(values["n_s"] - values["n_s"].clip(*self._plausible["n_s"]))
             values = {**values, "has_feature": values["has_feature"] * (np.abs(values["alpha_s"]) >= excess)}
         spectra = decompose(self._hypothesis, values, self._plausible, **options)
@@ -146,55 +148,46 @@ class Features:
         """Return the observables that mimic each modulated spectrum, and the shared parameters' shift."""
         coefficients, leftover = split_factor(sharp.scalar)
         level, tilt, running = coefficients.T
-        response = _linear_response(self._joint, self._tabulated.table, tuple(self._of_table.items()))
-        offset = (np.expm1(leftover.clip(None, 1)) @ response.matrix).astype(float)
+        matrix, log_A_scale = _linear_response(
+            self._joint, self._tabulated.table, tuple(self._of_table.items())
+        )
+        offset = (np.expm1(leftover.clip(None, 1)) @ matrix).astype(float)
         if self._of_table["logA"].free:
-            offset[:, 0] -= level / response.amplitude_scale
+            offset[:, 0] -= level / log_A_scale
         moved = {**law, "n_s": law["n_s"] + tilt, "alpha_s": law["alpha_s"] + running}
         if self._tabulated.holds_amplitude:
-            moved["logA"], offset = law["logA"] - response.amplitude_scale * offset[:, 0], offset[:, 1:]
+            moved["logA"], offset = law["logA"] - log_A_scale * offset[:, 0], offset[:, 1:]
         return self._tabulated.observables(moved), offset
 
 
-class _LinearResponse:
-    """How far a modulation moves the shared parameters, at the peak of `table`: `joint` over `priors`."""
+@functools.lru_cache(maxsize=2)  # the rows of a ranking share one
+def _linear_response(
+    joint: Joint, table: Marginal, named_priors: tuple[tuple[str, Prior], ...]
+) -> tuple[np.ndarray, float]:
+    """Return how far a modulation moves the shared parameters at the peak of `table`, as (k, parameter).
 
-    def __init__(self, joint: Joint, table: Marginal, priors: tuple[tuple[str, Prior], ...]) -> None:
-        self._joint, self._priors, self._best = joint, dict(priors), table.peak[1]
-        self._centre = table.conditional(self._best[None])
-
-    @functools.cached_property
-    def amplitude_scale(self) -> float:
-        """The change of logA for a unit of its coordinate."""
-        fit = self._centre
-        log_A = _placed(self._priors, fit.mean + [[-0.1], [0.1]] * fit.root[0, :, 0])[0]["logA"]
-        return float((log_A[1] - log_A[0]) / (0.2 * fit.root[0, 0, 0]))
-
-    @functools.cached_property
-    def matrix(self) -> np.ndarray:
-        """The move of the table's shared parameters for a change of the modulation, shaped (k, parameter)."""
-        k, root = grid.wavenumbers(), self._centre.root[0]
-        if not len(root):
-            return np.zeros((len(k), 0), np.float32)
-        # It is measured with waves of a small height, up to 0.6 of the finest that is resolved.
-        height, steps = 0.004, 0.6 * grid.bandwidth(k) * np.gradient(np.log(k))
-        place = np.pi * (np.cumsum(steps) - steps / 2) / steps.sum()
-        orders = np.arange(int(steps.sum() / np.pi))
-        waves = np.cos(orders[:, None] * place)
-        scalar = 1 + height * np.concatenate([waves, -waves])
-        sharp = resolvable(self._joint, Factors(np.arange(len(scalar)), scalar, None))[0]
-        law = {name: np.full(len(scalar), x) for name, x in zip(SHAPE, self._best, strict=True)}
-        z = self._centre.mean + np.concatenate([root.T, -root.T]) / 2
-        heights = _log_posterior(self._joint, self._priors, np.tile(z, (len(scalar), 1, 1)), law, sharp)
-        with np.errstate(invalid="ignore"):
-            (up_high, up_low), (down_high, down_low) = (np.hsplit(half, 2) for half in np.split(heights, 2))
-            gradient = np.nan_to_num(up_high - up_low - down_high + down_low, posinf=0, neginf=0)
-        analysis = waves * steps / (waves**2 @ steps)[:, None]
-        return (analysis.T @ gradient @ root.T / (2 * height)).astype(np.float32)
-
-
-#: The rows of a ranking share one.
-_linear_response = functools.lru_cache(maxsize=2)(_LinearResponse)
+    The second value is the change of logA for a unit of its coordinate.
+    """
+    priors, best, k = dict(named_priors), table.peak[1], grid.wavenumbers()
+    centre = table.conditional(best[None])
+    if not len(root := centre.root[0]):
+        return np.zeros((len(k), 0), np.float32), 0.0
+    log_A = Coordinates(priors).values(centre.mean + [[-0.1], [0.1]] * root[:, 0])[0]["logA"]
+    # It is measured with waves of a small height, up to 0.6 of the finest that is resolved.
+    height, steps = 0.004, 0.6 * grid.bandwidth(k) * np.gradient(np.log(k))
+    place = np.pi * (np.cumsum(steps) - steps / 2) / steps.sum()
+    waves = np.cos(np.arange(int(steps.sum() / np.pi))[:, None] * place)
+    scalar = 1 + height * np.concatenate([waves, -waves])
+    sharp = resolvable(joint, Factors(np.arange(len(scalar)), scalar, None))[0]
+    law = {name: np.full(len(scalar), x) for name, x in zip(SHAPE, best, strict=True)}
+    z = centre.mean + np.concatenate([root.T, -root.T]) / 2
+    heights = _log_posterior(joint, priors, np.tile(z, (len(scalar), 1, 1)), law, sharp)
+    with np.errstate(invalid="ignore"):
+        (up_high, up_low), (down_high, down_low) = (np.hsplit(half, 2) for half in np.split(heights, 2))
+        gradient = np.nan_to_num(up_high - up_low - down_high + down_low, posinf=0, neginf=0)
+    analysis = waves * steps / (waves**2 @ steps)[:, None]
+    matrix = analysis.T @ gradient @ root.T / (2 * height)
+    return matrix.astype(np.float32), float((log_A[1] - log_A[0]) / (0.2 * root[0, 0]))
 
 
 def _log_posterior(
@@ -205,15 +198,6 @@ def _log_posterior(
     if "logA" not in priors:
         law, moved, _ = within(law, sharp._replace(rows=np.arange(len(z))), ranges)
         sharp = sharp if moved.scalar is sharp.scalar else resolvable(joint, moved)[0]
-    shared, log_prior = _placed(priors, z.reshape(len(which), -1))
+    shared, log_prior = Coordinates(priors).values(z.reshape(len(which), -1))
     inputs = clip(rows_of(law, which) | shared, ranges)
     return (joint.loglike(inputs, sharp.scalar, sharp.tensor, which) + log_prior).reshape(z.shape[:2])
-
-
-def _placed(priors: Mapping[str, Prior], z: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Return the parameters at points of their `Coordinates`, and the ln density of the prior there."""
-    cube, log_prior = conditional.Coordinates(priors).to_cube(z)
-    columns = iter(cube.clip(1e-12, 1 - 1e-12).T)
-    return {
-        n: p.transform(next(columns) if p.free else np.zeros(len(z))) for n, p in priors.items()
-    }, log_prior

@@ -91,11 +91,12 @@ class Integrand:
         return Solved(self.to_prior(cube)[0], log_l, observed, offset, values)
 
     def is_hopeless(self, found: Evidence) -> bool:
-        """Return whether its integral rests on features that fit too badly for the response to be accurate."""
+        """Return whether `found` rests on features that fit too badly for the response to be accurate."""
         if found.log_z > self.features.floor + 10:
             return False
         values = self.solve(found.cube[resample(found.weight, 32, np.random.default_rng(0))]).values
-        return self.features.expected or np.mean(values.get("has_feature", 0) > values.get("smooth", 1)) > 0.5
+        is_sharp = values.get("has_feature", 0) > values.get("smooth", 1)
+        return self.features.expected or bool(np.mean(is_sharp) > 0.5)
 
     def whole_cube(self, own: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """Return points of the posterior's cube. `shared` holds the table's parameters, then any others."""

@@ -43,12 +43,6 @@ class Band:
     shares: dict[str, float]
 
 
-def has_features(result: Result) -> bool:
-    """Return whether the spectrum of a result's posterior is more than a power law with running."""
-    rough = result.posterior.get("smooth", 1) == 0
-    return "modulation" in result.hypothesis or bool(np.sum(result.posterior["weight"] * rough) > 0.01)
-
-
 def best_sample(result: Result) -> dict[str, np.ndarray]:
     """Return the sample of the highest likelihood, as columns of one row."""
     return rows_of(result.posterior, np.array([result.posterior["log_l"].argmax()]))

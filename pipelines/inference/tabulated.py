@@ -38,10 +38,8 @@ class Tabulated:
         if holds_amplitude:
             mean, sigma = self._amplitude_at_peak
             # A lower A_s needs a lower tau, which soon meets the end of its prior.
-            window = np.clip(
-                [mean - 8 * sigma, mean + 12 * sigma], *self.ranges.get("logA", AMPLITUDE.support)
-            )
-            self.ranges["logA"] = tuple(window.tolist())
+            window = mean + np.array([-8, 12]) * sigma
+            self.ranges["logA"] = tuple(window.clip(*self.ranges.get("logA", AMPLITUDE.support)).tolist())
 
     @cached_property
     def peak(self) -> tuple[float, np.ndarray, np.ndarray]:
@@ -53,9 +51,8 @@ class Tabulated:
 
     def observables(self, values: Columns) -> np.ndarray:
         """Return, as columns, the predictions on which the likelihood depends."""
-        return (
-            np.column_stack([shape_of(values), values["logA"]]) if self.holds_amplitude else shape_of(values)
-        )
+        shape = shape_of(values)
+        return np.column_stack([shape, values["logA"]]) if self.holds_amplitude else shape
 
     def loglike(self, observed: np.ndarray) -> np.ndarray:
         """Return ln L at values of the `observables`."""

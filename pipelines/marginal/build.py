@@ -14,7 +14,7 @@ from pipelines.marginal.table import SHAPE, Interpolant, Marginal
 from pipelines.modulated import clip
 from pipelines.mpi import one_blas_thread
 from pipelines.posterior import zero_likelihood
-from pipelines.priors import Prior
+from pipelines.priors.distributions import Prior, values_at
 from pipelines.runtime.progress import progress_bar
 from pipelines.samplers.problem import BATCH
 
@@ -29,18 +29,11 @@ MOST_SHARED, LEAST_EFFICIENCY = 14, 0.05
 
 def target_at(nodes: np.ndarray, joint: Joint, priors: Mapping[str, Prior]) -> Target:
     """Return ln(likelihood x prior) as a function of z, at `nodes` (n, 3) of (n_s, alpha_s, r)."""
-
-    coordinates = Coordinates(priors)
+    coordinates, ranges = Coordinates(priors), joint.emulator.ranges
 
     def loglike(shape: np.ndarray, z: np.ndarray) -> np.ndarray:
-        cube, log_prior = coordinates.to_cube(z)
-        free, unused = iter(cube.T), np.zeros(len(z))
-        values = {
-            name: prior.transform(next(free) if prior.free else unused) for name, prior in priors.items()
-        }
-        return log_prior + joint.loglike(
-            clip(values | dict(zip(SHAPE, shape.T, strict=True)), joint.emulator.ranges)
-        )
+        values, log_prior = coordinates.values(z)
+        return log_prior + joint.loglike(clip(values | dict(zip(SHAPE, shape.T, strict=True)), ranges))
 
     def target(index: np.ndarray, z: np.ndarray) -> np.ndarray:
         shape, flat = nodes[index].repeat(z.shape[1], axis=0), z.reshape(len(z) * z.shape[1], z.shape[2])
@@ -76,9 +69,8 @@ def build(joint: Joint, priors: Mapping[str, Prior], progress: bool = False) -> 
     tasks = range(0, len(nodes), NODES_A_TASK)
     done = mpi.spread(integrate, tasks, brief=brief)
     title = f"Integrating out the cosmology, once for {joint.identity['data']}"
-    parts = mpi.broadcast(
-        dict(progress_bar(done, len(tasks), title, progress and len(tasks) > 1 and mpi.is_root()))
-    )
+    shown = progress and len(tasks) > 1 and mpi.is_root()
+    parts = mpi.broadcast(dict(progress_bar(done, len(tasks), title, shown)))
     log_l, mean, root = (np.concatenate(part) for part in zip(*map(parts.get, sorted(parts)), strict=True))
     if log_l.max() == -np.inf:
         raise zero_likelihood(joint, priors)
@@ -103,10 +95,7 @@ def _continued(log_l: np.ndarray, axes: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def is_worth_building(joint: Joint, priors: Mapping[str, Prior]) -> bool:
-    """Return whether a table would help: the shared parameters must be few, and roughly Gaussian.
-
-    BICEP/Keck's foregrounds in the exact likelihood are not, for instance.
-    """
+    """Return whether a table would help: the shared parameters must be few, and roughly Gaussian."""
     if sum(prior.free for prior in priors.values()) > MOST_SHARED:
         return False
     with one_blas_thread():
@@ -121,14 +110,12 @@ def is_whole(table: Marginal, joint: Joint, priors: Mapping[str, Prior]) -> bool
     user's function may. The likelihood over the table must average to 1, and tempering finds the peaks that
     would raise it.
     """
-    _, best, width = table.peak
-    ranges = joint.emulator.ranges
+    (_, best, width), ranges = table.peak, joint.emulator.ranges
     lo, hi = (best + [[-5.0], [5.0]] * width).clip(*np.array([ranges[name] for name in SHAPE]).T)
 
     def loglike(cube: np.ndarray) -> np.ndarray:
-        shape, free = lo + (hi - lo) * cube[:, : len(SHAPE)], iter(cube[:, len(SHAPE) :].T)
-        values = {name: p.transform(next(free) if p.free else 0 * cube[:, 0]) for name, p in priors.items()}
-        values |= dict(zip(SHAPE, shape.T, strict=True))
+        shape = lo + (hi - lo) * cube[:, : len(SHAPE)]
+        values = values_at(priors, cube[:, len(SHAPE) :]) | dict(zip(SHAPE, shape.T, strict=True))
         return joint.loglike(clip(values, ranges)) - table.at(shape)
 
     problem = samplers.Problem(len(SHAPE) + sum(prior.free for prior in priors.values()), loglike)
@@ -181,10 +168,7 @@ def _nodes(axes: Sequence[np.ndarray]) -> np.ndarray:
 def _first_guess(joint: Joint, priors: Mapping[str, Prior], nodes: np.ndarray) -> Gaussians:
     """Return Gaussians near the right ones at `nodes`, interpolated from fits at a few places."""
     centre, middle = _centre(joint), _fit_centre(joint, priors)[1]
-    axes = [
-        _axis(*joint.emulator.ranges[name], centre[name], n, 0.1)
-        for name, n in zip(SHAPE, (4, 4, 2), strict=True)
-    ]
+    axes = [_axis(*joint.emulator.ranges[name], centre[name], 2 if name == "r" else 4, 0.1) for name in SHAPE]
     few, grid = _nodes(axes), tuple(map(len, axes))
     start = Gaussians(middle.mean.repeat(len(few), axis=0), middle.root.repeat(len(few), axis=0))
     found = conditional.fit(target_at(few, joint, priors), start)

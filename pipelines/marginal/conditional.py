@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipelines.priors import Normal, Prior
-from pipelines.priors.distributions import normal_cdf, normal_quantile
-from pipelines.samplers.mixture import student_draw, student_log_density
+from pipelines.priors.distributions import Normal, Prior, normal_cdf, normal_quantile, values_at
+from pipelines.samplers.mixture import log_volume, student_draw, student_log_density
 from pipelines.samplers.weights import effective_size, log_sum, normalised
 
 # ln(likelihood x prior) at the nodes of the given indices (n,), for k values of z at each: (n, k, d).
@@ -30,6 +29,7 @@ class Coordinates:
     """
 
     def __init__(self, priors: Mapping[str, Prior]) -> None:
+        self._priors = priors
         self._normal = np.array([isinstance(prior, Normal) for prior in priors.values() if prior.free], bool)
 
     def to_cube(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +41,11 @@ class Coordinates:
         cube[..., self._normal] = normal_cdf(normal)
         log_density[..., self._normal] = -0.5 * (np.square(normal) + math.log(2 * math.pi))
         return cube, log_density.sum(axis=-1)
+
+    def values(self, z: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Return the parameters at points (n, d), and the ln density of the prior in z."""
+        cube, log_prior = self.to_cube(z)
+        return values_at(self._priors, cube.clip(1e-12, 1 - 1e-12)), log_prior
 
     def near(self, cube: np.ndarray) -> np.ndarray:
         """Return values of z that map close to the points of the cube."""
@@ -62,7 +67,7 @@ class Gaussians:
     @property
     def log_volume(self) -> np.ndarray:
         """The ln determinant of each Cholesky factor."""
-        return _log_volume(self.root)
+        return log_volume(self.root)
 
 
 def fit(target: Target, start: Gaussians) -> Gaussians:
@@ -84,7 +89,7 @@ def fit(target: Target, start: Gaussians) -> Gaussians:
     def probe(index: np.ndarray, centre: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = _finite(target(index, centre[:, None] + white @ factor.mT))
         level = values.mean(axis=1)
-        return level + _log_volume(factor), (values - level[:, None]) @ design.T
+        return level + log_volume(factor), (values - level[:, None]) @ design.T
 
     active, rate = np.arange(n), np.ones(n)
     bound, quadratic = probe(active, mean, root)
@@ -142,10 +147,6 @@ def _log_weights(
 def _balanced(points: np.ndarray) -> np.ndarray:
     """Return `points` with second moments that are exactly those of the unit normal."""
     return points @ np.linalg.inv(np.linalg.cholesky(points.T @ points / len(points))).T
-
-
-def _log_volume(root: np.ndarray) -> np.ndarray:
-    return np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

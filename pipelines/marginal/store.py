@@ -13,7 +13,6 @@ from pipelines.marginal.build import build, is_whole, is_worth_building
 from pipelines.marginal.table import Marginal, WithShape, read
 from pipelines.priors import Prior
 from pipelines.runtime import cache
-from pipelines.runtime.files import atomic
 
 SHIPPED = Path(__file__).parent / "shipped"
 LAYOUT = 2  # rises when a table's numbers change their meaning
@@ -65,10 +64,5 @@ def _is_whole(name: str, table: Marginal, joint: Joint, priors: Mapping[str, Pri
     entry = cache.entry_name("whole", name, ".txt")
     if (verdict := cache.fetch(entry, Path.read_bytes)) is None:
         verdict = str(is_whole(table, joint, priors)).encode()
-
-        def write(path: Path) -> None:
-            with atomic(path) as partial:
-                partial.write_bytes(verdict)
-
-        cache.store(entry, write)
+        cache.store(entry, lambda path: path.write_bytes(verdict))
     return verdict == b"True"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -42,10 +42,9 @@ class Marginal:
     def __reduce__(self) -> tuple[type, tuple]:
         return Marginal, (self.axes, self.log_l, self.mean, self.root)
 
-    @property
-    def at(self) -> Callable[[np.ndarray], np.ndarray]:
-        """The function from points (n, 3) of n_s, alpha_s and r to ln of the averaged likelihood."""
-        return self._log_l
+    def at(self, shape: np.ndarray) -> np.ndarray:
+        """Return ln of the averaged likelihood at points (n, 3) of n_s, alpha_s and r."""
+        return self._log_l(shape)
 
     @cached_property
     def _log_l(self) -> Interpolant:
@@ -63,12 +62,8 @@ class Marginal:
         values, axes = self._log_l.values, self._log_l.axes
         # Beside the best node, since the interpolation can overshoot at a cliff far from it.
         node = np.unravel_index(self.log_l.argmax(), self._grid)
-        near_node = np.ix_(
-            *(
-                np.abs(position(nodes, fine) - i) <= 1
-                for nodes, fine, i in zip(self.axes, axes, node, strict=True)
-            )
-        )
+        places = map(position, self.axes, axes)
+        near_node = np.ix_(*(np.abs(place - i) <= 1 for place, i in zip(places, node, strict=True)))
         candidates = np.full(values.shape, -np.inf)
         candidates[near_node] = values[near_node]
         top = np.unravel_index(candidates.argmax(), values.shape)
@@ -106,9 +101,9 @@ class WithShape(Marginal):
     def __reduce__(self) -> tuple[type, tuple]:
         return WithShape, (self._table, self._direct)
 
-    @property
-    def at(self) -> Callable[[np.ndarray], np.ndarray]:
-        return self._at
+    def at(self, shape: np.ndarray) -> np.ndarray:
+        columns = clip(dict(zip(SHAPE, shape.T, strict=True)), self._direct.emulator.ranges)
+        return self._table.at(shape) + self._direct.loglike(columns)
 
     @cached_property
     def peak(self) -> tuple[float, np.ndarray, np.ndarray]:
@@ -118,14 +113,10 @@ class WithShape(Marginal):
             low, high = np.arcsinh((self._direct.emulator.ranges[SHAPE[index]] - best[index]) / finest)
             line = np.tile(best, (places + 1, 1))
             line[1:, index] += finest * np.sinh(np.linspace(low, high, places))
-            log_l = self._at(line)
+            log_l = self.at(line)
             best = line[log_l.argmax()]
             widths[index] = max(np.ptp(line[log_l >= log_l.max() - 0.5, index]) / 2, finest)
         return float(log_l.max()), best, widths
-
-    def _at(self, shape: np.ndarray) -> np.ndarray:
-        columns = clip(dict(zip(SHAPE, shape.T, strict=True)), self._direct.emulator.ranges)
-        return self._table.at(shape) + self._direct.loglike(columns)
 
 
 def shape_of(values: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -145,9 +136,7 @@ def read(path: Path) -> Marginal:
 class Interpolant:
     """Values on a grid, refined once by cubic polynomials and then read off linearly.
 
-    SciPy has the like, but its import takes longer than a whole evidence.
-
-    Beyond the grid it has its value at the nearest edge.
+    Beyond the grid it has its value at the nearest edge. SciPy's takes longer to import than an evidence.
 
     Parameters
     ----------

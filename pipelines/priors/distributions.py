@@ -307,6 +307,12 @@ class Dependent(Prior):
             return np.where((x >= lo) & (x <= hi) & (width > 0), density, -np.inf)
 
 
+def values_at(priors: Mapping[str, Prior], cube: Array) -> dict[str, Array]:
+    """Return independent parameters at points of a cube, which has a column for each free one."""
+    columns, unused = iter(cube.T), np.zeros(len(cube))
+    return {name: prior.transform(next(columns) if prior.free else unused) for name, prior in priors.items()}
+
+
 def normal_cdf(z: ArrayLike) -> NDArray[np.float64]:
     """Return the unit normal's mass below `z`, with all its digits in the lower tail.
 

@@ -24,7 +24,7 @@ import numpy as np
 import platformdirs
 
 from pipelines.runtime.errors import PipelineError
-from pipelines.runtime.files import check_writable, digest
+from pipelines.runtime.files import atomic, check_writable, digest
 
 Value = TypeVar("Value")
 
@@ -76,9 +76,9 @@ def fetch(name: str, read: Callable[[Path], Value], shipped: Path | None = None)
 
 
 def store(name: str, write: Callable[[Path], object]) -> None:
-    """Keep an entry, if there is room for it. `write` must be atomic."""
-    with contextlib.suppress(OSError, PipelineError):
-        write(writable_cache_dir() / ENTRIES / name)
+    """Keep an entry, if there is room for it."""
+    with contextlib.suppress(OSError, PipelineError), atomic(writable_cache_dir() / ENTRIES / name) as path:
+        write(path)
 
 
 @dataclass(frozen=True)

@@ -103,9 +103,7 @@ def _local_steps(count: int, dimension: int, rng: np.random.Generator) -> np.nda
     """Return symmetric whitened steps: short in every direction, or long in one, as along a ridge."""
     step = rng.standard_normal((count, dimension))
     short = np.exp(rng.uniform(-1, 1, (count, 1))) * 1.3 / np.sqrt(dimension)
-    long = np.exp(rng.uniform(0, 3, (count, 1))) * (
-        rng.integers(dimension, size=(count, 1)) == np.arange(dimension)
-    )
+    long = np.exp(rng.uniform(0, 3, (count, 1))) * np.eye(dimension)[rng.integers(dimension, size=count)]
     return step * np.where(rng.random((count, 1)) < 0.5, short, long)
 
 
@@ -158,10 +156,9 @@ def sample_prior(target: Target, count: int, rng: np.random.Generator, most: flo
     if not hits:
         raise NothingViable(draws)
     if hits < count:
-        few = hits < 200  # too few to outline the viable part, which the chains must then explore
-        found = disperse(
-            found, max(count, 2000 if few else 1000), _log_viable_prior, target, rng, 8 if few else 2
-        )
+        # Fewer than 200 do not outline the viable part, which the chains must then explore.
+        fewest, patience = (2000, 8) if hits < 200 else (1000, 2)
+        found = disperse(found, max(count, fewest), _log_viable_prior, target, rng, patience)
     return PriorSample(found[rng.permutation(len(found))], hits, draws)
 
 
@@ -217,9 +214,8 @@ def temper(
         variance += max(1 / effective_size(weight) - 1 / len(points), 0)
         guide = fit(points.z, target.axes, weight, finest=count // 30)
         points = points[resample(weight, count, rng)]
-        points = mix(
-            points, partial(_log_tempered, beta), guide, target, rng, steps=int(10 * jumps), jumps=jumps
-        )
+        tempered = partial(_log_tempered, beta)
+        points = mix(points, tempered, guide, target, rng, steps=int(10 * jumps), jumps=jumps)
     raise PipelineError(
         f"the posterior was not reached in {MOST_STAGES} stages of tempering; the likelihood may be "
         "unbounded, or the priors far too wide"

@@ -25,6 +25,9 @@ class Check:
     log_z: float
     log_z_err: float
 
+    def __str__(self) -> str:
+        return f"{self.log_z:.3f} +- {self.log_z_err:.3f}"
+
     def excess(self, other: Importance) -> float:
         """Return how far it lies above `other`, in units of what two right estimates may differ by.
 

@@ -54,10 +54,8 @@ class Histogram:
         kernels = int(np.clip(2 * np.sqrt(size), 4, MOST_KERNELS))
         marginals = [_marginal(values, weight, kernels, defensive) for values in cube.T]
         side = max(int(min(1.1 * size ** (1 / 3), MOST_CELLS ** (1 / dimension) + 1e-9)), 1)
-        cells = (
-            np.minimum(cls(marginals)._ranks(cube) * side, side - 1).astype(int)
-            @ side ** np.arange(dimension)[::-1]
-        )
+        indices = np.minimum(cls(marginals)._ranks(cube) * side, side - 1).astype(int)
+        cells = indices @ side ** np.arange(dimension)[::-1]
         copula = np.bincount(cells, weight, side**dimension).reshape([side] * dimension)
         blur = (1 + np.square(np.arange(side) - np.arange(side)[:, None]) / 1.2) ** -2.0
         for _ in range(dimension):  # each product brings the next axis to the front

@@ -91,16 +91,11 @@ class Round:
         def share_of(points: Points | None) -> float:
             return np.mean(points.log_l - self.log_density(to_cube(points.z)) > limit) if points else 0
 
-        is_thin, (last, log_weight) = (
-            search.pool.log_l - self.log_density(search.pool.cube) > limit,
-            search.last_lines,
-        )
+        is_thin = search.pool.log_l - self.log_density(search.pool.cube) > limit
+        last, log_weight = search.last_lines
         of_lines = np.exp(np.minimum(log_weight - self.estimate.log_z, 0)) @ is_thin[last]
-        return float(
-            min(
-                max(search.weight @ is_thin, of_lines, share_of(self.chains), share_of(search.leads) > 0.1), 1
-            )
-        )
+        shares = search.weight @ is_thin, of_lines, share_of(self.chains), share_of(search.leads) > 0.1
+        return float(min(max(shares), 1))
 
     @cached_property
     def allowed(self) -> float:
@@ -150,9 +145,8 @@ def from_mixture(
             lines = min(2 * lines, 64 * LINES)
         # Where lines cannot follow the posterior, new chains spread over it from the points that are known.
         if uncovered > 0.3 and (chains or search.leads) and (last or not len(search.weight)):
-            chains = disperse(
-                search.leads + _resampled(search, last, 32), FIT_POINTS // 2, _log_posterior, target, rng, 4
-            )
+            seeds = search.leads + _resampled(search, last, 32)
+            chains = disperse(seeds, FIT_POINTS // 2, _log_posterior, target, rng, patience=4)
         pooled = _resampled(search, last, FIT_POINTS * effort)
         z = (pooled + chains if chains else pooled).z
         core = fit(z, target.axes, lookahead=6 if last and last.efficiency < 0.1 else 2)

@@ -84,15 +84,13 @@ def _attempts(search: Search, tolerance: Tolerance) -> Iterator[Attempt]:
         search.run()
         if len(search.weight):
             yield Attempt("stratified", stratified(search, tolerance))
-        if len(search.weight) or len(search.leads):
+        if search.has_found_any:
             yield Attempt("mixture", from_mixture(search, tolerance))
     for effort in EFFORTS:
         try:
-            start = sample_prior(
-                target, PARTICLES, rng, 2**18 if len(search.weight) or search.leads else np.inf
-            )
+            start = sample_prior(target, PARTICLES, rng, 2**18 if search.has_found_any else np.inf)
         except NothingViable:
-            if not (len(search.weight) or search.leads):
+            if not search.has_found_any:
                 raise
             return  # tempering cannot start on a sliver that only the search has found
         *_, last = temper(target, start, PARTICLES * effort, rng, jumps=1.2 * effort**0.5)
@@ -128,10 +126,7 @@ def settle(
                 if not above and (closest := others[0]).excess(draws.estimate) >= -1:
                     return _evidence(draws, search, closest, attempt.method)
                 earlier.append(Check("stratified" if draws.rule else "mixture", *astuple(draws.estimate)[:2]))
-                pair = (
-                    f"{each.log_z:.3f} +- {each.log_z_err:.3f}" for each in ([*above, check][0], earlier[-1])
-                )
-                doubt = f"two estimates of ln Z disagree, {' and '.join(pair)}"
+                doubt = f"two estimates of ln Z disagree, {[*above, check][0]} and {earlier[-1]}"
                 if attempt.check:
                     break
             search.add_singles(draws.cube, draws.log_l, draws.log_density)
@@ -160,7 +155,6 @@ def _evidence(draws: Round, search: Search, check: Check, method: str) -> Eviden
     fraction = min(volume.mean(), 1 - 1e-3 * search.target.met_zero)
     kept &= draws.log_weight > draws.estimate.log_z - 30
     samples = draws.cube[kept], draws.log_l[kept], normalised(draws.log_weight[kept])
-    about = None, fraction, volume.std() / math.sqrt(len(volume)), method, search.target.calls
-    return Evidence(
-        draws.estimate.log_z, error, *samples, draws.estimate, check, *about, observed=draws.observed[kept]
-    )
+    viable = float(fraction), float(volume.std()) / math.sqrt(len(volume))
+    found = draws.estimate.log_z, error, *samples, draws.estimate, check, None
+    return Evidence(*found, *viable, method, search.target.calls, observed=draws.observed[kept])

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import importlib
-import importlib.metadata
 import importlib.util
 import re
 import sys
@@ -72,11 +71,9 @@ def run(
         start = job.start(EFFORTS[-1])
         for effort in EFFORTS:
             name = f"{job.sampler}-seed{job.seed}-ranks{mpi.size()}-effort{effort}.h5"
-            nested = job.nested(start, effort, checkpoint and Path(checkpoint, name))
+            nested, rng = job.nested(start, effort, checkpoint and Path(checkpoint, name)), job.rng(effort, 1)
             try:
-                found = job.on_root(
-                    "importance", partial(_after_nested, nested, job.sampler, job.rng(effort, 1))
-                )
+                found = job.on_root("importance", partial(_after_nested, nested, job.sampler, rng))
             except Untrusted:
                 if effort == EFFORTS[-1]:
                     raise
@@ -215,16 +212,9 @@ def choose_sampler(name: str | None = None) -> str:
     chosen = default_sampler() if name is None else name.strip().lower()
     if chosen not in SAMPLERS:
         raise unknown_name("sampler", str(name), SAMPLERS)
-    if chosen != "polychord":
-        return chosen
-    if mpi.in_worker():
-        raise PipelineError("PolyChord cannot run inside spread(), as it takes every rank; use ultranest")
-    if not importlib.util.find_spec("pypolychord"):
-        raise PipelineError(
-            "PolyChord is not installed; use --sampler ultranest, or install pypolychord as "
-            f"{POLYCHORD_HOME} describes"
-        )
-    if fault := _polychord_fault():
+    if chosen == "polychord" and not importlib.util.find_spec("pypolychord"):
+        raise PipelineError(f"PolyChord is not installed; use --sampler ultranest, or see {POLYCHORD_HOME}")
+    if chosen == "polychord" and (fault := _polychord_fault()):
         raise PipelineError(
             f"PolyChord cannot run: {fault}; use --sampler ultranest, or see {POLYCHORD_HOME}"
         )
@@ -233,6 +223,8 @@ def choose_sampler(name: str | None = None) -> str:
 
 def _polychord_fault() -> str:
     """Return why the installed PolyChord cannot be used, or nothing if it can."""
+    if mpi.in_worker():
+        return "it takes every rank, and this is inside spread()"
     mpi.library()  # before pypolychord trips over a broken one
     try:
         module = importlib.import_module("pypolychord")

@@ -79,6 +79,11 @@ class Search:
         # Points around the best fit of each line, the closest fits first, and their distances.
         self._closest, self._distance = np.empty((0, DRAWS, target.dimension)), none
 
+    @property
+    def has_found_any(self) -> bool:
+        """Whether any point is known at which the likelihood is not zero."""
+        return bool(len(self.weight) or self.leads)
+
     def follow(self, cube: np.ndarray) -> None:
         """Add to the `leads` the best place on any line through each of these points."""
         dimension, prior = self.target.dimension, self._prior(None)
@@ -86,12 +91,9 @@ class Search:
         starts = np.tile(cube.clip(EDGE, 1 - EDGE), (dimension, 1))
         places = np.sort(np.column_stack([lines.places, starts[np.arange(len(starts)), lines.axes]]), axis=1)
         found = trace(self.target, lines._replace(starts=starts, places=places), -np.inf, self.rng)
-        best = found.log_l.reshape(dimension, len(cube), DRAWS).max(axis=2).argmax(axis=0) * len(
-            cube
-        ) + np.arange(len(cube))
-        leads = self.leads + Points(
-            to_probit(found.cube[best, found.log_l[best].argmax(axis=1)]), found.log_l[best].max(axis=1)
-        )
+        log_l = np.hstack(np.split(found.log_l, dimension))  # all the draws through each point
+        drawn = np.hstack(np.split(found.cube, dimension))[np.arange(len(cube)), log_l.argmax(axis=1)]
+        leads = self.leads + Points(to_probit(drawn), log_l.max(axis=1))
         self.leads = leads[leads.log_l > leads.log_l.max() - 10]
 
     def run(self, effort: int = 1, samples: np.ndarray | None = None) -> None:
