@@ -20,6 +20,8 @@ from .graph import Node, evaluate, ordered, symbol
 _SMALL = 1e-9
 #: Ratios of one-digit numbers. They belong to the usual way of writing a term, as in phi^2/2.
 _SIMPLE_FRACTIONS = np.divide.outer(np.arange(1, 10), np.arange(1, 10))
+#: What log2 and log10 divide the natural logarithm by. Nobody typed these.
+_LOGARITHMS_OF_BASES = np.log([2, 10])
 _PRODUCTS = ("mul", "div", "neg", "abs", "sqrt", "pow")
 _SUMS = ("add", "sub", "where")
 
@@ -90,7 +92,8 @@ def _coefficients(potential: Node, in_action: set[str]) -> tuple[str, ...]:
         for same, other, counted in ((above, below, node.free), (below, above, node.free & in_action)):
             first, last = (node.args or [node])[0], (node.args or [node])[-1]
             if node.value is not None:
-                is_simple = np.isclose(abs(node.value), _SIMPLE_FRACTIONS, _SMALL, 0).any()
+                simple = np.append(_SIMPLE_FRACTIONS, _LOGARITHMS_OF_BASES)
+                is_simple = np.isclose(abs(node.value), simple, _SMALL, 0).any()
                 same[node] = set() if is_simple else {f"{abs(node.value):g}"}
             elif node.op in ("mul", "div"):
                 same[node] = same[first] | (same if node.op == "mul" else other)[last]

@@ -63,7 +63,7 @@ def check_overlap(selection: Selection, terms: Mapping[str, Term]) -> None:
         if first.startswith(COBAYA) or second.startswith(COBAYA):
             one, other = (getattr(terms.get(part), "sky", None) or _sky(part) for part in (first, second))
             if one & other:
-                raise _same_sky(first, second, "leave one out")
+                raise _same_sky(first, second, "leave one out", "may count")
 
 
 def stored_data(name: str) -> str:
@@ -177,10 +177,10 @@ def _selection(words: list[str]) -> Selection:
     return Selection((*(name for name in DATASETS if name in parts), *sorted(parts - DATASETS.keys())))
 
 
-def _same_sky(first: str, second: str, mend: str) -> PipelineError:
+def _same_sky(first: str, second: str, mend: str, verb: str = "count") -> PipelineError:
     if first != second and (first.startswith(COBAYA) or second.startswith(COBAYA)):
         mend += ". If they are independent after all, give the Cobaya likelihood the option sky: []"
-    return PipelineError(f"{first} and {second} count the same sky twice; {mend}")
+    return PipelineError(f"{first} and {second} {verb} the same sky twice; {mend}")
 
 
 def _mend(words: list[str], first: str, second: str) -> str:

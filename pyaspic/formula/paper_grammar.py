@@ -12,7 +12,7 @@ from .braces import without_free_braces
 from .grammar import CLOSERS, PLANCK_MASS, Grammar, joined
 from .left_side import Role, field_named
 from .paper_tokens import Scanner, advice_on_function
-from .spellings import ABBREVIATIONS, SPECIAL_FUNCTIONS, TWO_LETTER_FUNCTIONS
+from .spellings import ABBREVIATIONS, PLAIN_FUNCTIONS, SPECIAL_FUNCTIONS, TWO_LETTER_FUNCTIONS
 from .tokens import GREEK, Token, is_planck_mass
 from .tree import FUNCTIONS, Tree
 
@@ -187,7 +187,9 @@ class PaperGrammar(Grammar):
         else:
             is_apart = re.search(r"\\[,;: ]|~", self._token.gap) if self._is_latex else self._token.spaced
             is_product = is_apart or self._is_field(name) or self._is_bracket_needed()
-            is_special = _stem(name) in SPECIAL_FUNCTIONS and (self._is_latex or not is_apart)
+            is_raised = self.tokens[self.position - 1] is not name
+            letters = SPECIAL_FUNCTIONS if is_raised else SPECIAL_FUNCTIONS | PLAIN_FUNCTIONS
+            is_special = _stem(name) in letters and (self._is_latex or not is_apart)
             may_be_function = is_special or not is_product or self._holds_one("name", "number")
         if may_be_function:
             self._not_a_function(name, f"For a product write {name.text}*(...).")

@@ -33,8 +33,10 @@ TWO_LETTER_FUNCTIONS = frozenset(
     + ["Ai", "Bi", "Ci", "Ei", "Li", "li", "Si", "Re", "Im", "Tr", "tr"]
 )
 
-#: Letters that stand for a special function even before a sum, as in Theta(phi - phi_0).
-SPECIAL_FUNCTIONS = frozenset(["J", "W", "H", "Gamma", "Theta", "theta"])
+#: Letters that stand for a special function even before a sum, as in Theta(phi - phi_0) and K(1 - phi).
+SPECIAL_FUNCTIONS = frozenset(["E", "I", "J", "K", "W", "Y", "Gamma", "Theta", "theta", "psi", "zeta"])
+#: The same, unless they have a power: H^2 (1 + ...) and f^2 (1 - ...) are products.
+PLAIN_FUNCTIONS = frozenset(["F", "H", "f"])
 
 #: The subscripts that a logarithm may have.
 LOGARITHMS = {"log_e": "ln", "log_10": "log10", "log_2": "log2"}

@@ -187,7 +187,7 @@ def test_the_same_sky_twice_is_refused(data, stand_ins):
     [
         f"planck18+{CANDL}{{data_set_file: spt_candl_data.SPT3G_D1_TnE_lite, lensing: false}}",
         f"planck18-highl+{CANDL}{{data_set_file: /act_dr6+spt/other.yaml, lensing: true}}",
-        f"planck18+{CANDL}{{data_set_file: /highl/muse.yaml}}",
+        f"planck18+{CANDL}{{data_set_file: /highl/muse.yaml, sky: []}}",
         "planck18+bk15+planck_2020_lollipop.lowlB",
         "planck18-highl+planck_2020_lollipop.lowlE+planck_2020_lollipop.lowlB",
         "act-dr6+act_dr6_cmbonly.PlanckActCut",
@@ -209,8 +209,17 @@ def test_a_likelihood_that_asks_for_tau_gets_the_cosmologys(stand_ins):
     assert refusal(CANDL + "{params: {tau: 0.05}}") == ""
 
 
-def test_a_patch_of_sky_that_is_not_known_is_reported(stand_ins):
-    assert "taken to be independent" in " ".join(joint("planck18+" + bands("tt", 300, 2000)).notes)
+@pytest.mark.parametrize("other", ["planck18", "act-dr6", "spt3g-d1"])
+def test_a_patch_of_sky_that_is_not_known_is_asked_about(other, stand_ins):
+    message = refusal(f"{other}+{bands('tt', 300, 900)}")
+    assert "may count the same sky twice" in message and "sky: []" in message
+    independent = joint(f"{other}+{bands('tt', 300, 900, more=', sky: []')}")
+    assert "taken to be independent" in " ".join(independent.notes)
+
+
+@pytest.mark.skipif(bool(importlib.util.find_spec("candl")), reason="candl is installed")
+def test_a_missing_candl_is_named():
+    assert "needs the package candl" in refusal(f"planck18+{CANDL}{{data_set_file: a.yaml}}")
 
 
 def test_options_are_read_as_cobaya_reads_them(stand_ins):

@@ -133,6 +133,24 @@ def test_a_derived_tensor_tilt_must_be_that_of_inflation(getdist):
     assert refusal(getdist({"ns": N_S, "r": R, "nt*": -R / 8 * (2 - R / 8 - N_S)})) == ""
 
 
+@pytest.mark.parametrize("rule", ["r: -r/8", "r, ns: -r/8.0*(2.0 - ns - r/8.0)", "r: -0.125*np.abs(r)"])
+def test_cobayas_tensor_tilt_may_be_a_function_without_a_column(rule, cobaya):
+    columns = {"ns": N_S, "r": R}
+    assert_same(cobaya(columns, nt=f"{{value: 'lambda {rule}', derived: false}}"), cobaya(columns))
+
+
+@pytest.mark.parametrize("rule", ["r: r/8", "r: -r/4", "ns: ns - 1", "x: -x/8", "r: open(r)"])
+def test_any_other_function_for_the_tensor_tilt_is_refused(rule, cobaya):
+    assert "sets nt at lambda" in refusal(cobaya({"ns": N_S, "r": R}, nt=f"'lambda {rule}'"))
+
+
+def test_the_usual_nuisance_parameters_and_labels_raise_no_question(getdist):
+    usual = ["acib143", "ncib", "cal1", "BBTdust", "Delta_dust", "gamma_corr", "DES_b1", "DES_AIA"]
+    nuisance = {name: np.roll(OTHER, shift) for shift, name in enumerate(usual)}
+    data = getdist({"ns n": N_S, "r": R, r"nrun \alpha": RUNNING, **nuisance})
+    assert_same(data, getdist({"ns": N_S, "r": R, "nrun": RUNNING}))
+
+
 def test_cosmomcs_settings_are_read(getdist):
     columns = {"ns": N_S, "r": R, "tau": OTHER}
     assert "sets nrun at -0.02" in refusal(getdist(columns, ranges="nrun -0.02 -0.02"))

@@ -41,6 +41,7 @@ def outcome(potential, names, **options):
         ("tanh(sqrt(xi)*phi)^4/xi^2", "xi", {}),
         ("(phi^2 - v^2)^2", "v", {}),
         ("0.5*phi^2", "", {}),
+        ("log10(phi)", "", {}),
         (f"3/4*{PLATEAU}", "", {}),
         ("(phi/3.7)^4", "", {"kinetic": "1/3.7^2"}),
         ("(0.01*phi - 2)^3", "", {"kinetic": "1e-4"}),

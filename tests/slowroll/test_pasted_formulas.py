@@ -178,6 +178,11 @@ def test_the_text_shows_how_it_was_read(text, reading):
         (r"V_0 >>>Ei(1 - \phi)", "may be a function"),
         (r"V_0 l >>>n \phi", "may spell ln"),
         (r"V_0 >>>K_1(\phi/f)", "not a known function"),
+        (r">>>K(1-\phi)", "not a known function"),
+        (r"\lambda\,>>>E^2(1-\phi)", "not a known function"),
+        (r"V_0 >>>I_0(1+\phi)", "not a known function"),
+        (r"V_0 >>>\zeta(1+\phi)", "not a known function"),
+        (r"V_0 >>>f(\phi-\phi_0)", "not a known function"),
         (r">>>J_0^2(1 + \phi)", "not a known function"),
         (r">>>\zeta(3)\phi^4", "not a known function"),
         (r">>>\lambda(\mu)\phi^4", "not a known function"),
@@ -230,6 +235,11 @@ def test_what_is_ambiguous_is_refused_with_its_place_marked(marked, cause):
         parse(marked.replace(">>>", ""))
     assert marked in str(refusal.value)
     assert refusal.value.position == marked.index(">>>")
+
+
+@pytest.mark.parametrize("factor", ["H^2", "H_0^2", "f^2"])
+def test_a_power_of_a_usual_parameter_multiplies_a_bracket(factor):
+    assert parse(rf"3{factor}(1-e^{{-\phi}})^2").plain() == f"3*{factor}*(1 - exp(-phi))^2"
 
 
 def test_a_fortran_literal_leaves_the_stated_scale_alone():

@@ -56,7 +56,7 @@ def likelihood_name(typed: str, others: Iterable[str]) -> str:
     package = name.partition(".")[0]
     if all(word.isidentifier() for word in name.split(".")) and find_spec(package):
         return _with_options(name, options)
-    if package in _known()["classes"] and package not in {each.split(".")[0] for each in built_in.values()}:
+    if package in {"candl", *_known()["classes"]} - {each.split(".")[0] for each in built_in.values()}:
         raise PipelineError(f"{name} needs the package {package}; install it with pip")
     raise unknown_name("data set", name, [*others, *built_in.values()])
 

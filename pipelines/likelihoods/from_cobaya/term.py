@@ -31,7 +31,7 @@ from pipelines.likelihoods.released.folders import (
     search_folders,
 )
 from pipelines.likelihoods.term import CALIBRATIONS, Array, Columns, Term, Window, medians
-from pipelines.likelihoods.user.description import independence_note
+from pipelines.likelihoods.user.description import SKIES, independence_note
 from pipelines.priors import LogUniform, Normal, Prior, Uniform
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import digest
@@ -228,13 +228,10 @@ class CobayaTerm(Term):
             # Options may extend one of Planck's likelihoods beyond its usual multipoles.
             is_planck = known & {"low T", "low E", "middle"}
             return sky | known | (measured & small_scales if is_planck else set()), ()
-        # Lensing reads the other spectra for its corrections. Small scales may be those of any patch of sky.
-        sky |= {"lensing"} if "lensing" in measured else measured - small_scales
-        caveat = (
-            f"The patch of sky of {self.name} is not known, so its temperature and E modes from l = 30 are "
-            "taken to be independent of any other data; if they are not, give it the option sky: [TE]."
-        )
-        return sky, (caveat,) if measured & small_scales else ()
+        if "lensing" in measured:  # it reads the other spectra for its corrections
+            return sky | {"lensing"}, ()
+        # Small scales may be those of any patch of sky.
+        return sky | measured | (set(SKIES["TE"]) if measured & small_scales else set()), ()
 
     def _measured_bands(self, spectra: Spectra) -> set[str]:
         unchanged, measured = self._at_medians(spectra), set()

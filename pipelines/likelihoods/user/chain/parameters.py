@@ -22,10 +22,14 @@ from pipelines.likelihoods.user.chain.run import parse_number
 from pipelines.likelihoods.user.description import parameter_called, plain_name
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.text import read_text
+from pyaspic import InputError
+from pyaspic.formula import parse
 
 SHAPE = ("r", "n_s", "alpha_s")
 #: The customary endings of a name that leave out the decimal point of its scale, as in CosmoMC's r02.
 SHORT_PIVOTS = {"05": 0.05, "005": 0.05, "02": 0.002, "002": 0.002, "0002": 0.002, "bb": 0.01}
+#: Labels, as `plain_name` spells them, that agree with a parameter's name but would not identify it alone.
+LOOSE_LABELS = {"n_s": ("n",), "alpha_s": ("alpha", "dnsdlogk", "dndlogk"), "r": ("rcmb",)}
 #: The settings of CAMB, CosmoMC and CLASS for each pivot. A later group holds if the earlier ones are absent.
 PIVOT_KEYS: dict[str, list[tuple[str, ...]]] = {
     "n_s": [("pivot_scalar", "k_pivot", "pivot_k")],
@@ -248,7 +252,7 @@ def _labelled_pivot(chains: Chains, name: str, meaning: Meaning, chosen: Collect
     shown = _meaning(re.sub(r"_\{?(\*|\\star|\\ast)\}?", "", label)) if label else meaning
     if shown and shown.parameter == meaning.parameter and len({shown.pivot, meaning.pivot} - {None}) < 2:
         return shown.pivot
-    if name in chosen:
+    if name in chosen or plain_name(label) in LOOSE_LABELS[meaning.parameter]:
         return None
     scale = f" at k = {meaning.pivot:g}/Mpc" if meaning.pivot else ""
     raise PipelineError(
@@ -288,9 +292,8 @@ def _check_fixed(chains: Chains, r: np.ndarray, nuisance: Collection[str]) -> No
     """Refuse a run whose fixed or derived parameters are not those of a power law with n_t = -r/8 or 0."""
     settings = [(name, text) for name, text in chains.description.settings if name not in chains.columns]
     values: list[tuple[str, str, np.ndarray | float]] = [
-        *(
-            (name, f"at {text}", parse_number(text)) for name, text in settings if text != "scc"
-        ),  # CLASS's -r/8
+        # scc is CLASS's name for the consistency relation.
+        *((name, f"at {text}", _setting(chains, text)) for name, text in settings if text != "scc"),
         *((name, f"at {x[0]:g}", x[0]) for name, x in chains.columns.items() if x.min() == x.max()),
     ]
     values += [
@@ -317,6 +320,17 @@ def _check_fixed(chains: Chains, r: np.ndarray, nuisance: Collection[str]) -> No
                 f"the chain {chains.root} does not define r at one scale, as it has {name} = {text}; give "
                 "one with CAMB's usual r"
             )
+
+
+def _setting(chains: Chains, text: str) -> np.ndarray | float:
+    """Return a number, or the values of one of Cobaya's functions of the columns. NaN if it is neither."""
+    if not (function := re.fullmatch(r"\s*lambda [\w\s,]*:(.*)", text, re.DOTALL)):
+        return parse_number(text)
+    fixed = {name: parse_number(value) for name, value in chains.description.settings}
+    try:
+        return parse(function[1], role="value").evaluate(fixed | chains.columns)
+    except InputError:
+        return np.nan
 
 
 def _pivots(
