@@ -51,6 +51,8 @@ class Profile:
         Whether the parameter's prior is logarithmic, as the figure's axis then is.
     finer
         The same curve with the best fit and further values, from which the intervals are read.
+    result
+        The result whose parameter it is, after which the figure is titled and coloured.
     """
 
     title: str
@@ -60,6 +62,7 @@ class Profile:
     reasons: dict[float, str]
     is_log: bool
     finer: Profile | None = None
+    result: Result | None = None
 
     def intervals(self, level: float = LEVELS[-1]) -> list[tuple[float, float]]:
         """Return the stretches in which `delta_chi2` is below `level`.
@@ -113,7 +116,9 @@ class Profile:
         """Draw the curve at the width of a column, and return the axes."""
         from pipelines.figures.constraints import profile_figure
 
-        return profile_figure(latex(self.name), self.values, self.delta_chi2, LEVELS, self.is_log)
+        return profile_figure(
+            self.result, latex(self.name), self.values, self.delta_chi2, LEVELS, self.is_log
+        )
 
 
 POINTS, MOST_POINTS = 13, 200
@@ -184,7 +189,6 @@ def profile(
         narrowed = Posterior(_fixed(posterior.hypothesis, name, value), posterior.joint)
         return best(narrowed, explored(narrowed), {})
 
-    title = f"{result.label} on {result.data}: the profile likelihood of {name}"
     assert whole.cube is not None
     top = best_fit.peak(posterior, whole.cube, whole.posterior, {}, PASSES)
     asked, found = grid.tolist(), dict[float, float | str]()
@@ -194,7 +198,7 @@ def profile(
     for _ in range(1 + REFINEMENTS):
         for value in progress_bar(grid.tolist(), len(grid), "Values", progress and mpi.is_root()):
             found[value] = _chi2_or_reason(at, value)
-        curve = _curve(title, name, found, top.chi2, _is_log(prior))
+        curve = _curve(result, name, found, top.chi2, _is_log(prior))
         grid = np.setdiff1d(_between(curve), curve.values)
     if values is None:
         return curve
@@ -210,13 +214,18 @@ def _chi2_or_reason(at: Callable[[float], float], value: float) -> float | str:
     return chi2 if math.isfinite(chi2) else "the likelihood is zero"
 
 
-def _curve(title: str, name: str, found: Mapping[float, float | str], lowest: float, is_log: bool) -> Profile:
+def _curve(
+    result: Result, name: str, found: Mapping[float, float | str], lowest: float, is_log: bool
+) -> Profile:
     values = sorted(found)
     reasons = {value: why for value, why in found.items() if isinstance(why, str)}
     if len(reasons) == len(values):
         raise PipelineError(f"no value has a best fit ({reasons[values[0]]}); choose other values")
     chi2 = np.array([math.nan if value in reasons else found[value] for value in values])
-    return Profile(title, name, np.array(values), chi2 - min(lowest, np.nanmin(chi2)), reasons, is_log)
+    title = f"{result.label} on {result.data}: the profile likelihood of {name}"
+    return Profile(
+        title, name, np.array(values), chi2 - min(lowest, np.nanmin(chi2)), reasons, is_log, result=result
+    )
 
 
 def _between(curve: Profile) -> np.ndarray:

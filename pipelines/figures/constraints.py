@@ -134,6 +134,11 @@ def axis(result: Result, name: str) -> tuple[np.ndarray, str]:
     return column, f"${latex(name)}$"
 
 
+def _title(result: Result) -> str:
+    model = model_title(result.label, result.title, result.hypothesis)
+    return f"{model}\n{data_name(result.data, [result.dynamics])}"
+
+
 def _limits(column: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     lo, hi = quantiles(column, weight, (0.01, 0.99))
     return max(lo - 0.25 * (hi - lo), column.min()), min(hi + 0.25 * (hi - lo), column.max())
@@ -193,8 +198,7 @@ def corner(result: Result, names: Sequence[str] | None = None) -> Figure:
             axes.tick_params("x", labelrotation=45)
             axes.xaxis.offsetText.set_visible(last)
             axes.yaxis.offsetText.set_visible(column == 0)
-    title = model_title(result.label, result.title, result.hypothesis)
-    title += f"\n{data_name(result.data, [result.dynamics])}"
+    title = _title(result)
     drawing.suptitle(title, y=1 - 0.08 / side, fontsize=title_size(title, side - 0.2))
     key = [(Patch(facecolor=to_rgba(colour, alpha)), level) for alpha, level in ((0.6, "68%"), (0.25, "95%"))]
     key += [
@@ -253,15 +257,24 @@ SHOWN = 16.0  # how far above its lowest point the curve is in view
 
 @styled
 def profile_figure(
-    symbol: str, values: np.ndarray, delta_chi2: np.ndarray, levels: Sequence[float], log: bool
+    result: Result | None,
+    symbol: str,
+    values: np.ndarray,
+    delta_chi2: np.ndarray,
+    levels: Sequence[float],
+    log: bool,
 ) -> Axes:
     """Draw `delta_chi2` against the parameter whose LaTeX is `symbol`, with a line at each of `levels`."""
     is_wide = log and values[-1] > 10 * values[0]
-    axes = figure(height=2.5).add_subplot(xscale="log" if is_wide else "linear")
+    axes = figure(height=2.8).add_subplot(xscale="log" if is_wide else "linear")
     for level in levels:
         axes.axhline(level, color="0.5", linewidth=0.6, linestyle="--")
         axes.text(1.01, level, f"{level:g}", transform=axes.get_yaxis_transform(), fontsize=7, va="center")
-    axes.plot(values, delta_chi2, "o-", color=NEUTRAL, markersize=2.5)
+    colour = model_colour(result.label, result.hypothesis) if result else NEUTRAL
+    axes.plot(values, delta_chi2, "o-", color=colour, markersize=2.5)
+    if result:
+        title = _title(result)
+        axes.set_title(title, fontsize=title_size(title, COLUMN - 0.7))
     axes.set(xlabel=f"${symbol}$", ylabel=r"$\Delta\chi^2$")
     shown = delta_chi2[delta_chi2 < np.nanmin(delta_chi2) + SHOWN]
     axes.set_ylim(0, 1.1 * max(levels[-1], shown.max()))

@@ -163,6 +163,11 @@ def test_separate_and_open_stretches_of_a_profile():
     assert "A missing end" in str(curve) and "A missing end" not in str(closed)
 
 
+def test_the_figure_of_a_profile_names_its_model_and_data(quick_result):
+    title = profile(quick_result, "tau", [0.05, 0.06]).plot().get_title()
+    assert title.startswith("Natural inflation") and "Planck" in title
+
+
 def test_the_profile_command_draws_and_refuses(quick_result, tmp_path, capsys):
     path, figure = str(quick_result.path), tmp_path / "profile.svg"
     profile_command([path, "log10_E_reh", "--values", "4", "15", "--output", str(figure)])
