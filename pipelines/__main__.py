@@ -1,6 +1,5 @@
 """The ``pyaspic`` command: ``pyaspic NAME ...`` runs ``python -m pipelines.NAME ...``."""
 
-import importlib.metadata
 import runpy
 import sys
 
@@ -31,7 +30,9 @@ def main() -> None:
     if name in ("help", "-h", "--help"):
         print(overview())
     elif name == "--version":
-        print(f"pyaspic {importlib.metadata.version('pyaspic')}")
+        from importlib.metadata import version  # which takes as long as the rest of a command's help
+
+        print(f"pyaspic {version('pyaspic')}")
     elif name in COMMANDS:
         sys.argv[1:] = options
         runpy.run_module(f"pipelines.{name}", run_name="__main__", alter_sys=True)

@@ -13,30 +13,22 @@ from __future__ import annotations
 import argparse
 import operator
 import shlex
-import shutil
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipelines import command, comparison, likelihoods, mpi, samplers
+from pipelines import command, mpi
 from pipelines.command import DEFAULT_DATA, DEFAULT_REFERENCE
-from pipelines.hypothesis import Hypothesis, dynamics_of, resolve
-from pipelines.hypothesis.height import AmbiguousHeight
-from pipelines.hypothesis.modulations import ModulationLike, read_modulation
-from pipelines.inference import infer
-from pipelines.likelihoods.names import select, stored_data
-from pipelines.posterior import Posterior
-from pipelines.results import Result, load, runs, save
-from pipelines.results.old_formats import doubts, is_first_release, renewed
-from pipelines.runtime import cache
 from pipelines.runtime.errors import PipelineError
-from pipelines.runtime.files import check_writable, digest
 
+# All that needs NumPy is imported where it is used, so that --help and a mistyped option answer at once.
 if TYPE_CHECKING:
+    from pipelines.hypothesis import Hypothesis
+    from pipelines.hypothesis.modulations import ModulationLike
     from pipelines.priors import Prior
+    from pipelines.results import Result
     from pyaspic import Model
 
 __all__ = ["evidence", "repeat"]
@@ -106,13 +98,19 @@ def evidence(
     PipelineError
         For a request that cannot be met, and rather than return a doubtful number.
     """
+    from pipelines import comparison, likelihoods, samplers
+    from pipelines.hypothesis import resolve
+    from pipelines.posterior import Posterior
+    from pipelines.results import runs
+    from pipelines.runtime.files import check_writable
+
     against = None if isinstance(against, str) and against.strip().lower() == "none" else against
     dynamics = comparison.common_dynamics([model, against], dynamics)
     hypothesis = resolve(model, priors=priors, reheating=reheating, height=height, modulation=modulation)
     hypothesis = comparison.under(hypothesis, {}, None, dynamics)
     joint = likelihoods.joint(data, form=likelihood, data_dir=data_dir, emulator=emulator)
     posterior = Posterior(hypothesis, joint)
-    job = Computation(
+    job = comparison.Computation(
         None if sampler is None else samplers.choose_sampler(sampler),
         sampler is None and samplers.default_sampler() == "polychord",
         operator.index(seed),
@@ -120,7 +118,7 @@ def evidence(
         progress,
         parallel,
     )
-    reference = _reference(against, posterior, priors or {}, reheating, dynamics)
+    reference = comparison.reference_for(against, posterior, priors or {}, reheating, dynamics)
 
     run = job.describe_both(posterior, reference)
     path = None if output is None else Path(output).expanduser()
@@ -140,7 +138,9 @@ def evidence(
     else:
         job.say(f"{path} already holds this run")
     if verify and result.verification.get("points") != verify:
-        result = mpi.on_root(partial(_verified, result, posterior, verify, data_dir, path, progress))
+        result = mpi.on_root(
+            partial(comparison.verified, result, posterior, verify, data_dir, path, progress)
+        )
     return replace(result, path=path)
 
 
@@ -158,6 +158,12 @@ def repeat(
     or seed.
     A `modulation` that was a Python function is not stored, and must be given again.
     """
+    from pipelines.hypothesis import dynamics_of
+    from pipelines.hypothesis.modulations import read_modulation
+    from pipelines.likelihoods.names import stored_data
+    from pipelines.results import Result, load
+    from pipelines.results.old_formats import is_first_release, renewed
+
     stored = source if isinstance(source, Result) else load(source)
     factor = None if modulation is None else read_modulation(modulation)
     hypothesis = renewed(stored.hypothesis, factor)
@@ -186,175 +192,6 @@ def _numbers(definition: Mapping[str, Any]) -> dict[str, Any]:
     """Return what defines a modulation. The description of a table is no part of that."""
     modulation = definition.get("modulation", {})
     return {**modulation, "text": ""} if modulation.get("kind") == "table" else modulation
-
-
-@dataclass(frozen=True)
-class Computation:
-    """How a model and its reference are computed. `sampler` and `polychord` are those of `infer`."""
-
-    sampler: str | None
-    polychord: bool
-    seed: int
-    emulator: str | None
-    progress: bool
-    parallel: bool
-
-    def say(self, message: str) -> None:
-        """Show a line of progress."""
-        if self.progress and mpi.is_root():
-            print(message, file=sys.stderr, flush=True)
-
-    def describe(self, posterior: Posterior) -> runs.Run:
-        """Return the digests that identify the run of `posterior`."""
-        method = self.sampler or ("table, checked by polychord" if self.polychord else "table")
-        ranks = mpi.size() if self.sampler else 1  # a nested run is another one on other ranks
-        return runs.describe(posterior, method, self.seed, **{runs.RANKS: ranks})
-
-    def describe_both(self, posterior: Posterior, reference: Posterior | Result | None) -> runs.Run:
-        """Return `describe`, with what identifies the reference apart from all that it shares."""
-        identity: object = None
-        if isinstance(reference, Posterior):
-            identity = {**reference.hypothesis.definition, "other_priors": None}
-        elif reference:
-            identity = [reference.label, reference.log_z]
-        return {**self.describe(posterior), "reference": digest(identity)[:24]}
-
-    def bayes_factor(self, posterior: Posterior, reference: Posterior | Result | None, anew: bool) -> Result:
-        """Return the result of `posterior` against `reference`. `anew` keeps the first from the cache."""
-        if not isinstance(reference, Posterior):
-            result = self._computed(posterior)
-        elif self.describe(reference) == self.describe(posterior):
-            result = reference = (not anew and self._cached(reference)) or self._kept(reference)
-        elif cached := self._cached(reference):
-            result, reference = self._computed(posterior), cached
-        elif self.parallel and self.sampler == "ultranest" and mpi.size() == 1:
-            result, reference = self._both_at_once(posterior, reference)
-        else:
-            result, reference = self._computed(posterior), self._reference(reference)
-        return result.against(reference) if reference else result
-
-    def discard_checkpoint(self, posterior: Posterior) -> None:
-        """Remove what a killed job would have gone on from."""
-        if mpi.is_root() and (folder := self._checkpoint(posterior)):
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def _both_at_once(self, posterior: Posterior, reference: Posterior) -> tuple[Result, Result]:
-        quiet = replace(self, progress=False)
-        done = dict(
-            mpi.spread(lambda own: self._computed(posterior) if own else quiet._reference(reference), (1, 0))
-        )
-        return done[1], done[0]
-
-    def _cached(self, posterior: Posterior) -> Result | None:
-        name = self._entry(posterior)
-        found = mpi.on_root(lambda: cache.fetch(name, load))
-        return found and replace(found, settings={**found.settings, "emulator": self.emulator})
-
-    def _reference(self, posterior: Posterior) -> Result:
-        try:
-            return self._kept(posterior)
-        except PipelineError as error:
-            raise PipelineError(f"the reference fails, so choose another with --against: {error}") from error
-
-    def _kept(self, posterior: Posterior) -> Result:
-        result, name = self._computed(posterior), self._entry(posterior)
-        if mpi.is_root():
-            cache.store(name, lambda path: save(result, path))
-        self.discard_checkpoint(posterior)
-        return result
-
-    def _entry(self, posterior: Posterior) -> str:
-        return cache.entry_name("reference", self.describe(posterior), ".h5")
-
-    def _checkpoint(self, posterior: Posterior) -> Path | None:
-        if not self.sampler:
-            return None
-        return (
-            cache.writable_cache_dir()
-            / cache.ENTRIES
-            / cache.entry_name("nested", self.describe(posterior), "")
-        )
-
-    def _computed(self, posterior: Posterior) -> Result:
-        if self.sampler:
-            label, count = posterior.hypothesis.label, len(posterior.names)
-            self.say(f"{label}: sampling {count} parameters with {self.sampler}")
-        result = infer(
-            posterior,
-            seed=self.seed,
-            sampler=self.sampler,
-            polychord=self.polychord,
-            progress=self.progress,
-            checkpoint=self._checkpoint(posterior),
-        )
-        return replace(result, settings={**result.settings, "emulator": self.emulator})
-
-
-def _reference(
-    against: Any,
-    posterior: Posterior,
-    priors: Mapping[str, Prior | str],
-    reheating: str | None,
-    dynamics: str,
-) -> Posterior | Result | None:
-    """Return the reference, with all that it must have in common with the model."""
-    hypothesis, joint = posterior.hypothesis, posterior.joint
-    if against is None:
-        return None
-    if isinstance(against, str | Path) and Path(against).suffix.lower() in (".h5", ".hdf5"):
-        against = load(against)
-    if isinstance(against, Result):
-        shared = {name: str(prior) for name, prior in posterior.shared_priors.items()}
-        against.check_comparable(hypothesis.label, joint.identity, shared)
-        against.check_not_bound("be the reference")
-        against.check_dynamics(hypothesis.label, hypothesis.dynamics)
-        # Its known faults would pass for evidence.
-        return Posterior(renewed(against.hypothesis), joint) if is_first_release(against) else against
-    try:
-        against = resolve(against)
-    except AmbiguousHeight as error:
-        raise PipelineError(
-            f'the reference {error.cause}; add height = "fitted" or "stated" to it'
-        ) from error
-    common = comparison.common_priors(against, priors, joint, [hypothesis])
-    reference = Posterior(
-        comparison.under(against, {**common, **posterior.changed_priors}, reheating, dynamics), joint
-    )
-    comparison.check_shared_priors(posterior, reference)
-    return reference
-
-
-def _verified(
-    result: Result,
-    posterior: Posterior,
-    points: int,
-    data_dir: str | Path | None,
-    path: Path | None,
-    progress: bool,
-) -> Result:
-    from pipelines import trust
-
-    result.check_not_bound("be verified")
-    seed = result.settings["seed"]
-    spectra = (
-        posterior.hypothesis.spectra
-        if result.dynamics == "exact" or posterior.hypothesis.modulation
-        else None
-    )
-    found = trust.verify(
-        result.posterior,
-        posterior.joint,
-        points,
-        data_dir,
-        seed,
-        spectra=spectra,
-        loglike=posterior.loglike_at,
-        progress=progress,
-    )
-    result = replace(result, verification=found)
-    if path:
-        runs.write(result, path, overwrite=False)
-    return result
 
 
 # The options that a stored run fixes.
@@ -422,6 +259,8 @@ def main(argv: list[str] | None = None) -> None:
         "parallel": True,
     }
     if args.repeat:
+        from pipelines.results import load
+
         stored = load(args.repeat)
         _refuse_stored_options(parser, args, stored)
         result = repeat(stored, output=args.output, **options)
@@ -450,6 +289,8 @@ def _output(typed: str | None) -> Path:
 
 
 def _refuse_stored_options(parser: argparse.ArgumentParser, args: argparse.Namespace, stored: Result) -> None:
+    from pipelines.likelihoods.names import select
+
     for name in STORED:
         # Naming the stored data again is how the user allows a Cobaya likelihood to be imported.
         if getattr(args, name) != parser.get_default(name) and not (
@@ -461,6 +302,7 @@ def _refuse_stored_options(parser: argparse.ArgumentParser, args: argparse.Names
 
 
 def _difference(result: Result, stored: Result, name: str) -> str:
+    from pipelines.results.old_formats import doubts
 
     changes = [
         what

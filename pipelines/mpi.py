@@ -4,6 +4,8 @@ MPI is started only under a launcher (``mpirun``, ``srun``), so a serial run nev
 Every rank then runs one thread, and an exception that nothing catches ends the whole job.
 """
 
+from __future__ import annotations
+
 import functools
 import importlib
 import os
@@ -17,16 +19,18 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed
 from contextlib import AbstractContextManager
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from pipelines.runtime.errors import PipelineError, import_extra
 
+if TYPE_CHECKING:
+    import numpy as np  # every command imports this module, even for its help
+
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-Batched = Callable[[np.ndarray], np.ndarray]
+Batched = Callable[["np.ndarray"], "np.ndarray"]
 
 POLL_S = 0.002
 
@@ -102,6 +106,8 @@ def lead(work: Callable[[Batched], Value], function: Batched) -> Value:
 
     `function` maps an array of rows to one value a row. An exception in `work` is raised everywhere.
     """
+    import numpy as np
+
     world = communicator()
     if world is None:
         return work(function)

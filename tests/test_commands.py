@@ -46,6 +46,12 @@ def test_each_module_runs_and_gives_its_help_without_the_slowest_libraries(name)
     assert "argparse" in imported and not imported & {"camb", "cobaya", "emcee", "keras", "pandas"}
 
 
+@pytest.mark.parametrize("words", [["--help"], ["evidence", "--help"]])
+def test_the_first_help_that_a_user_reads_needs_no_numpy(words):
+    job = pyaspic(*words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert job.stdout.startswith("usage: pyaspic ") and "argparse" in job.stderr and "numpy" not in job.stderr
+
+
 def test_accents_and_greek_in_an_ascii_locale(tmp_path):
     options = {"cwd": tmp_path, "env": os.environ | ASCII_LOCALE}
     (tmp_path / "Kähler.toml").write_bytes((ROOT / "tests/models/fixtures/title-accent.toml").read_bytes())

@@ -87,7 +87,7 @@ def test_a_result_file_can_be_the_reference(quick_result):
 
 
 def test_a_verification_is_stored_without_sampling_again(quick_result, monkeypatch, capsys):
-    from pipelines import evidence as computation
+    from pipelines import comparison as computation
     from pipelines import trust
 
     def verify(posterior, joint, points, *_, spectra, **__):

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from pipelines import command
-from pipelines import evidence as computation
+from pipelines import comparison as computation
 from pipelines.evidence import evidence, main
 from pipelines.results import load, runs
 from pipelines.runtime.errors import PipelineError
