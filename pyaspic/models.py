@@ -241,7 +241,9 @@ class Model:
         if declared.search != "unique":
             return Scale(constant(1), (), ())
         fixed = (declared.kinetic, declared.coupling, *declared.branch, declared.fixed_end)
-        return Scale(parse(declared.potential).node, [parse(f).node for f in fixed if f], self.parameters)
+        is_canonical = parse(declared.kinetic or "1").node.value == 1
+        nodes = [parse(formula).node for formula in fixed if formula]
+        return Scale(parse(declared.potential).node, nodes, self.parameters, is_canonical)
 
     @cached_property
     def _stretch(self) -> Node:

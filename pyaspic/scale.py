@@ -40,7 +40,9 @@ class Scale:
         any term has none.
     """
 
-    def __init__(self, potential: Node, fixed: Sequence[Node], names: Sequence[str]) -> None:
+    def __init__(
+        self, potential: Node, fixed: Sequence[Node], names: Sequence[str], is_canonical: bool = True
+    ) -> None:
         self.is_in_formula = False
         self._rates: dict[str, tuple[list[Node], bool]] = {}
         # A formula may be defined only for parameters below 1, or only above it.
@@ -60,7 +62,7 @@ class Scale:
                 break
         self.factors = tuple(self._rates)
         in_action = {name for formula in fixed if "phi" in formula.free for name in formula.free}
-        self.coefficients = _coefficients(potential, in_action)
+        self.coefficients = _coefficients(potential, in_action, is_canonical)
 
     def is_power(self, name: str) -> bool:
         """Whether one of `factors` enters through a power, so that its negative may serve as well."""
@@ -77,14 +79,14 @@ class Scale:
             return np.exp(change) if is_power else 1 + change
 
 
-def _coefficients(potential: Node, in_action: set[str]) -> tuple[str, ...]:
+def _coefficients(potential: Node, in_action: set[str], is_canonical: bool) -> tuple[str, ...]:
     """What stands in front of the terms of `potential`, provided that every term has something.
 
     A simple fraction does not count, nor a number that is the field's unit, as in (phi/3.7)^2. A parameter
     that divides counts only if it is `in_action` elsewhere, as the mass of f(R) gravity is in its coupling.
     """
     nodes = ordered([potential])
-    units = _rescaled_fields(nodes)
+    units = _rescaled_fields(nodes, is_canonical)
     # The coefficients of each part if it stands in a numerator, and if it stands in a denominator.
     above: dict[Node, set[str]] = {}
     below: dict[Node, set[str]] = {}
@@ -111,8 +113,11 @@ def _coefficients(potential: Node, in_action: set[str]) -> tuple[str, ...]:
     return tuple(sorted(above[potential]))
 
 
-def _rescaled_fields(nodes: list[Node]) -> set[Node]:
-    """The linear functions of phi that are quotients, or stand in a power or a function."""
+def _rescaled_fields(nodes: list[Node], is_canonical: bool) -> set[Node]:
+    """The linear functions of phi that are quotients, or stand in a power or a function.
+
+    A mere multiple of a canonical field is none: the number in (6e-6*phi)^2 may well be a mass.
+    """
     linear, found = {symbol("phi")}, set()
     for node in nodes:
         parts = [arg for arg in node.args if "phi" in arg.free]
@@ -121,7 +126,7 @@ def _rescaled_fields(nodes: list[Node]) -> set[Node]:
             linear.add(node)
             found |= {node} if node.op == "div" else set()
         elif node.op not in ("add", "sub", "neg", "mul", "div") or node.args[0] is node.args[-1]:
-            found |= linear.intersection(parts)
+            found |= {part for part in linear.intersection(parts) if not (is_canonical and part.op == "mul")}
     return found
 
 

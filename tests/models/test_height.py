@@ -42,6 +42,8 @@ def outcome(potential, names, **options):
         ("(phi^2 - v^2)^2", "v", {}),
         ("0.5*phi^2", "", {}),
         ("log10(phi)", "", {}),
+        ("(0.01*phi)^2", "", {"kinetic": "1e-4"}),
+        ("tanh(0.13*phi)^2", "", {}),
         (f"3/4*{PLATEAU}", "", {}),
         ("(phi/3.7)^4", "", {"kinetic": "1/3.7^2"}),
         ("(0.01*phi - 2)^3", "", {"kinetic": "1e-4"}),
@@ -117,6 +119,11 @@ def test_the_choice_reaches_the_evidence_and_is_stored(run, tmp_path):
     assert stated.hypothesis["height"] == "stated" and stated.is_bound and stated.log_bayes < -20
     assert evidence.repeat(stated).log_z == stated.log_z
     assert abs(evidence.repeat(stated, height="fitted").log_bayes) < 1
+
+
+@pytest.mark.parametrize("potential", ["(6e-6*phi)^2/2", "(phi*1e-3)^4"])
+def test_a_number_that_multiplies_the_field_may_be_a_mass(potential):
+    assert outcome(potential, "") == "asked"
 
 
 @pytest.mark.parametrize("height", ["fitted", "stated"])
