@@ -109,7 +109,7 @@ def _check(first: Result, second: Result, both: Result) -> None:
     for result in (first, second, both):
         result.check_not_bound("measure a tension")
     try:
-        total = select(f"{first.data}+{second.data}").name
+        total = select(f"{first.data}+{second.data}", by_user=False).name
     except PipelineError as error:
         raise PipelineError(
             f"the first two results must be on independent data, and are on {first.data} and {second.data}; "

@@ -18,6 +18,7 @@ from pipelines.explore.jobs import Jobs
 from pipelines.explore.standings import Named
 from pipelines.likelihoods import data_title
 from pipelines.likelihoods.names import select as select_data
+from pipelines.likelihoods.names import stored_data
 from pipelines.mpi import one_blas_thread
 from pipelines.rank import select
 from pipelines.runtime.errors import PipelineError
@@ -63,7 +64,9 @@ class Explorer:
         plugins: Sequence[str] = (),
     ) -> None:
         named = None if ranking is None else Named(ranking)
-        own = [*data, *([named.data] if named else [])] or [command.DEFAULT_DATA]
+        for name in data:
+            select_data(name)  # what the user names, a ranking may name too
+        own = [*data, *([stored_data(named.data)] if named else [])] or [command.DEFAULT_DATA]
         setup = replace(
             offer(own),
             data_dir=data_dir and _whole(data_dir),

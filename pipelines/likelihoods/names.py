@@ -35,8 +35,10 @@ class Selection:
         return CUT in self.parts
 
 
-def select(text: str) -> Selection:
+def select(text: str, by_user: bool = True) -> Selection:
     """Read a sum such as ``planck18+bk15``, in any case and order.
+
+    If it is given `by_user`, and not by a file, `stored_data` accepts its Cobaya likelihoods from now on.
 
     Raises
     ------
@@ -44,7 +46,7 @@ def select(text: str) -> Selection:
         For an unknown name, or for two that count the same sky.
     """
     words = [_recognise(word.strip(), text) for word in split_sum(text)]
-    _NAMED.update(word for word in words if word.startswith(COBAYA))
+    _NAMED.update(word for word in words if by_user and word.startswith(COBAYA))
     if len(words) > 1 and (chain := next((word for word in words if word.startswith(CHAIN)), None)):
         raise PipelineError(
             f"{chain} is a posterior that already holds its data and has lost its cosmology, so no other "

@@ -12,6 +12,7 @@ from pipelines.evidence import evidence
 from pipelines.likelihoods import joint, load
 from pipelines.results import save
 from pipelines.runtime.errors import PipelineError
+from pipelines.tension import tension
 
 cobaya = pytest.importorskip("cobaya", reason="needs the cobaya extra")
 
@@ -240,12 +241,19 @@ def test_a_stored_result_imports_only_what_the_user_names(stand_ins, monkeypatch
 
     def run(*words):
         return subprocess.run(
-            [sys.executable, "-m", "pipelines", *map(str, words)], capture_output=True, text=True
+            [sys.executable, "-m", "pipelines", *map(str, words)], capture_output=True, text=True, timeout=120
         )
 
     refused = run("evidence", "--repeat", path)
     assert not marker.exists()
     assert refused.returncode and f"--plugin '{result.data}'" in refused.stderr
+    assert "--plugin" in run("explore", "--ranking", path, "--no-browser").stderr
+    for words in (["show", path, "--output", stand_ins], ["report", path, "--output", stand_ins / "report"]):
+        assert run(*words).returncode == 0
+    assert not marker.exists()
+    other = evidence("LCDM", "planck18", against=None)
+    with pytest.raises(PipelineError, match="the third result is on"):
+        tension(result, other, other)
     with pytest.raises(PipelineError, match="--plugin"):
         result.rebuild()
     run("evidence", "--repeat", path, "--plugin", result.data)
