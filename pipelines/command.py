@@ -183,11 +183,16 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
     add_location_options(group)
 
 
-def add_location_options(parser: argparse._ActionsContainer) -> None:
-    """Add ``--data-dir``, ``--emulator`` and ``--plugin``, which a command that reads a result needs too."""
+def add_data_dir_option(parser: argparse._ActionsContainer) -> None:
+    """Add ``--data-dir``."""
     parser.add_argument(
         "--data-dir", metavar="DIR", help="folder of the released files (or set PYASPIC_DATA)"
     )
+
+
+def add_location_options(parser: argparse._ActionsContainer) -> None:
+    """Add ``--data-dir``, ``--emulator`` and ``--plugin``, which a command that reads a result needs too."""
+    add_data_dir_option(parser)
     parser.add_argument(
         "--emulator", metavar="FILE", help="an emulator of your own, or a shipped one by name"
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 import emulator as emulators
 from emulator import Emulator
-from pipelines.command import Parser, run, whole_number
+from pipelines.command import Parser, add_data_dir_option, run, whole_number
 from pipelines.likelihoods.bao import Distances
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.gaussian import Bandpowers, reduce_bandpowers, reduce_distances, reduce_modulated
@@ -152,9 +152,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = Parser("compact", __doc__)
     parser.add_argument("--data", help="data sets joined by + (default: all that are on disk)")
     parser.add_argument("--emulator", metavar="FILE", help="default: the shipped emulators")
-    parser.add_argument(
-        "--data-dir", metavar="DIR", help="folder of the released files (or set PYASPIC_DATA)"
-    )
+    add_data_dir_option(parser)
     parser.add_argument(
         "--response", action="store_true", help="also derive the response to features, from CAMB, in minutes"
     )

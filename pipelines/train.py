@@ -14,7 +14,7 @@ from emulator.recipe import Recipe, read_recipe, recipe_of
 from emulator.tempered import LogLike
 from emulator.training import train as train_emulator
 from pipelines import mpi
-from pipelines.command import Parser, run
+from pipelines.command import Parser, add_data_dir_option, run
 from pipelines.likelihoods import load_smooth
 from pipelines.likelihoods.term import medians
 from pipelines.runtime.cache import writable_cache_dir
@@ -95,9 +95,7 @@ def main(argv: list[str] | None = None) -> None:
         "recipe", metavar="FILE.toml", help="the training file, or planck or act for a shipped one"
     )
     parser.add_argument("--output", metavar="FILE.h5", help="where to write (default: FILE-emulator.h5)")
-    parser.add_argument(
-        "--data-dir", metavar="DIR", help="folder of the released files (or set PYASPIC_DATA)"
-    )
+    add_data_dir_option(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
     args = parser.parse_args(argv)
 

@@ -17,11 +17,12 @@ from pipelines.explore.form import INPUT_ERRORS, PRIOR, SLIDER, VALUE, FieldErro
 from pipelines.explore.jobs import Job, Jobs, job_name
 from pipelines.explore.preview import Preview, preview
 from pipelines.hypothesis.energy_scales import G_STAR
-from pipelines.likelihoods import Joint, data_title
+from pipelines.likelihoods import Joint
 from pipelines.posterior import Posterior
 from pipelines.priors import parse_number
 from pipelines.regions import Regions, regions_of
 from pipelines.results import summary
+from pipelines.results.labels import data_title
 from pipelines.runtime.errors import PipelineError
 from pipelines.runtime.files import digest
 

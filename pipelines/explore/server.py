@@ -16,11 +16,11 @@ from pipelines import command
 from pipelines.explore import form, routes
 from pipelines.explore.jobs import Jobs
 from pipelines.explore.standings import Named
-from pipelines.likelihoods import data_title
 from pipelines.likelihoods.names import select as select_data
 from pipelines.likelihoods.names import stored_data
 from pipelines.mpi import one_blas_thread
 from pipelines.rank import select
+from pipelines.results.labels import data_title
 from pipelines.runtime.errors import PipelineError
 
 HOST = "127.0.0.1"
@@ -38,7 +38,7 @@ HEADERS = {
 def offer(data: Sequence[str] = ()) -> form.Setup:
     """Return a setup that offers `data`, and then the common sums."""
     names = {name: select_data(name).name for name in (*data, command.DEFAULT_DATA, *command.COMMON_SUMS)}
-    titles = {name: f"{data_title(whole)} ({name})" for name, whole in names.items()}
+    titles = {name: f"{data_title(whole, abbreviate=False)} ({name})" for name, whole in names.items()}
     return form.Setup(form.declare(titles), names)
 
 

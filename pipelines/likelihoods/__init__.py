@@ -1,7 +1,7 @@
 """Likelihoods of CMB and BAO data, all batched: of spectra (`load`), and of parameters (`joint`)."""
 
 from pipelines.likelihoods.likelihood import Likelihood, load, load_integrated, load_smooth
-from pipelines.likelihoods.parameters import Joint, data_title, joint
+from pipelines.likelihoods.parameters import Joint, joint
 from pipelines.likelihoods.registry import DataSet, register, register_sum
 from pipelines.likelihoods.user.function import register_function
 
@@ -9,7 +9,6 @@ __all__ = [
     "DataSet",
     "Joint",
     "Likelihood",
-    "data_title",
     "joint",
     "load",
     "load_integrated",

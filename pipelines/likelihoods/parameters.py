@@ -30,12 +30,12 @@ from pipelines.likelihoods.modulation.likelihood import (
 from pipelines.likelihoods.modulation.response import SlowResponse, check_slow, nearest_shipped
 from pipelines.likelihoods.names import MOCK, Selection, check_overlap, select
 from pipelines.likelihoods.projection import Projected
-from pipelines.likelihoods.registry import DATASETS, SUMS, title_of
+from pipelines.likelihoods.registry import DATASETS
 from pipelines.likelihoods.released.folders import Folder
 from pipelines.likelihoods.released.search import Release, find_release
 from pipelines.likelihoods.systematics import error_vectors
 from pipelines.likelihoods.term import PRIMORDIAL_SPECTRA, Array, Columns, Term
-from pipelines.likelihoods.user import FUNCTIONS, KINDS, given, split_sum
+from pipelines.likelihoods.user import FUNCTIONS, given
 from pipelines.priors import Prior, Uniform
 from pipelines.runtime.errors import PipelineError, unknown_name
 from pipelines.runtime.files import digest
@@ -434,18 +434,6 @@ def joint(
         if factor.exact is None and (release := better_release(factor, data_dir)):
             factors[index] = exact_factor(factor.part, release, model)
     return Joint(selection, form, model, factors, command, data_dir)
-
-
-def data_title(data: str) -> str:
-    """Return a sum of data sets in words, such as "Planck 2018 + DESI DR2". Nothing is loaded for it."""
-
-    def title(word: str) -> str:
-        if (name := word.lower().replace("_", "-")) in (*SUMS, *DATASETS):
-            return title_of(name)
-        kind, _, path = word.partition(":")
-        return f"{kind.capitalize()} {Path(path).name}" if kind.lower() in KINDS else word
-
-    return " + ".join(title(word.strip()) for word in split_sum(data))
 
 
 def without_data(emulator: Emulator) -> Joint:

@@ -96,14 +96,16 @@ def data_parts(data: str) -> list[tuple[str, str]]:
     ]
 
 
-def data_title(data: str) -> str:
-    """Return a sum of data as papers name it, such as "Planck 2018 + BK15"."""
+def data_title(data: str, abbreviate: bool = True) -> str:
+    """Return a stored sum of data as papers name it, such as "Planck 2018 + BK15"."""
     from pipelines.likelihoods.names import DATASETS, SUMS
     from pipelines.likelihoods.registry import title_of
 
     def title(kind: str, name: str) -> str:
         if kind:
             return f"{KINDS_OF_DATA.get(kind, kind)} {name}"
-        return ABBREVIATED.get(name) or (title_of(name) if name in (*SUMS, *DATASETS) else name)
+        if abbreviate and name in ABBREVIATED:
+            return ABBREVIATED[name]
+        return title_of(name) if name in (*SUMS, *DATASETS) else name
 
     return " + ".join(title(kind, name) for kind, name in data_parts(data))

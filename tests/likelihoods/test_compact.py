@@ -12,10 +12,11 @@ from scipy import optimize
 import emulator
 from pipelines import compact
 from pipelines.compact import main
-from pipelines.likelihoods import data_title, fiducial, joint, load, load_smooth, register_function, registry
+from pipelines.likelihoods import fiducial, joint, load, load_smooth, register_function, registry
 from pipelines.likelihoods.compact import store
 from pipelines.likelihoods.projection import Projected, survey
 from pipelines.likelihoods.user import FUNCTIONS
+from pipelines.results.labels import data_title
 from pipelines.runtime.errors import PipelineError
 
 SUMS = ["planck18+bk15+desi-dr2", "p-act+planck18-lensing+bk15+desi-dr2", "act-dr6+planck18-lowe"]
@@ -188,8 +189,8 @@ def test_compact_form_imports_no_slow_library(tmp_path, monkeypatch):
 
 
 def test_all_data_have_a_title_and_a_phrase():
-    assert data_title("Planck18 + desi_dr2+gaussian:/a/survey.toml+mine") == (
-        "Planck 2018 + DESI DR2 + Gaussian survey.toml + mine"
+    assert data_title("planck18+desi-dr2+mine+gaussian:/a/survey.toml") == (
+        "Planck 2018 + DESI DR2 + mine + Gaussian survey.toml"
     )
     for describe in (registry.title_of, registry.phrase_of):
         assert len(set(map(describe, registry.data_names()))) == len(registry.data_names())
