@@ -25,6 +25,7 @@ FEWEST_DRAWS, MOST_DRAWS = 2**11, 2**18  # in one round
 BUNDLE = 4  # stratified points that share their costly coordinates
 FIT_POINTS = 1500
 ROUNDS = 10
+LARGEST_SHARE = 0.02  # of the evidence, that one draw may stand for where a proposal covers the posterior
 
 #: From ln Z to the largest error that it may have.
 Tolerance = Callable[[float], float]
@@ -74,19 +75,19 @@ class Round:
         variance = max(1 / size - 1 / count, 0)
         if self.rule:
             variance = self.rule.variance(weight)
-        if tail > 0.5:  # the scatter of such weights understates the error
-            variance += 4 * weight.max() ** 2
+        if tail > 0.5:  # the scatter then understates the error, by about the mean of a yet larger weight
+            variance += (weight.max() / (1 - min(tail, 0.9))) ** 2
         return Importance(float(log_sum(self.log_weight)) - math.log(count), math.sqrt(variance), size, tail)
 
     def uncovered(self, search: Search) -> float:
-        """Return the share of the posterior in which a single draw would move ln Z by more than is `allowed`.
+        """Return the share of the posterior in which a single draw would weigh too much.
 
         A proposal covers the pool, to which it was fitted, almost in any case. The sharper tests are lines
         that were drawn after it, and chains that have moved. If it misses a tenth of the search's leads,
         whose weight is unknown, the share is 1.
         """
         count = self.rule.size if self.rule else len(self.cube)
-        limit = self.estimate.log_z + math.log(count * self.allowed)
+        limit = self.estimate.log_z + math.log(count * min(self.allowed, LARGEST_SHARE))
 
         def share_of(points: Points | None) -> float:
             return np.mean(points.log_l - self.log_density(to_cube(points.z)) > limit) if points else 0

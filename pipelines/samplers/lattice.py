@@ -24,6 +24,11 @@ def _steps(dimension: int) -> np.ndarray:
     return ratio ** -np.arange(1.0, dimension + 1)
 
 
+def latin_hypercube(count: int, dimension: int, rng: np.random.Generator) -> np.ndarray:
+    """Return random points that have one coordinate in each of `count` equal parts of every axis."""
+    return (rng.random((count, dimension)).argsort(axis=0) + rng.random((count, dimension))) / count
+
+
 class Rule(NamedTuple):
     """A rank-1 lattice rule: the points (i x `generator` / `size`) mod 1, each `bundle` times over.
 

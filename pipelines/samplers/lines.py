@@ -21,7 +21,7 @@ DRAWS = 6  # from each line
 #: A smaller change of the compressed distance from the best fit counts as resolved.
 RESOLVED = 0.03
 #: Lest noise or ripples multiply a line's nodes, it cuts only so many intervals at once, and gains only so
-#: many nodes for each halving down to its finest scale.
+#: many nodes for each halving down to its finest scale. Both are for each jump of a marker among its first nodes.
 MOST_AT_ONCE, NODES_A_HALVING = 4, 3
 
 
@@ -89,8 +89,11 @@ def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) 
         return _Nodes(line, place, log_l, *target.offsets(log_l, observed))
 
     each = np.arange(len(lines.axes))
-    most = lines.places.shape[1] - NODES_A_HALVING * np.log2(lines.finest.clip(EDGE))
     nodes = evaluated(each.repeat(lines.places.shape[1]), lines.places.ravel())
+    jumps = np.sum(np.append(_is_jump(nodes), False).reshape(lines.places.shape)[:, :-1], axis=1).clip(1)
+    most = lines.places.shape[1] - jumps * NODES_A_HALVING * np.log2(lines.finest.clip(EDGE))
+    # A fine line also looks for what lies beside it, so it counts for no less than a line from the prior.
+    log_density = np.where(lines.finest > 0, lines.log_density, lines.log_density.clip(None, 0))
     while True:
         # Interval i runs from node i to the next, and has no width from one line to another.
         line, first, ends = nodes.line[:-1], np.searchsorted(nodes.line, each), nodes.place.copy()
@@ -102,9 +105,9 @@ def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) 
             certain = np.maximum.reduceat(np.log(width) + low, first)  # the most that any interval holds
             typical = max(log_z - np.log(DRAWS), np.max(certain - lines.log_density) - np.log(len(each)))
             uncertain = np.log(width * -np.expm1(low - envelope)) + envelope
-        coarse = np.flatnonzero(uncertain > np.maximum(certain, typical + lines.log_density)[line])
+        coarse = np.flatnonzero(uncertain > np.maximum(certain, typical + log_density)[line])
         is_full = np.bincount(line) > most
-        if not len(coarse := _most_promising(coarse[~is_full[line[coarse]]], nodes)):
+        if not len(coarse := _most_promising(coarse[~is_full[line[coarse]]], nodes, jumps)):
             break
         # A call costs as much as some dozens of points, so few intervals are cut into more parts.
         cuts = int(np.clip(48 // len(coarse), 1, 3))
@@ -140,17 +143,21 @@ def _envelope(nodes: _Nodes, first: np.ndarray, high: np.ndarray, ceiling: float
         distance = np.minimum(nodes.distance[:-1], nodes.distance[1:])
         near = high + LINEAR_WIDTHS**2 / 2 * (distance**2 - (distance - gain).clip(0) ** 2)
     envelope = np.where(gain > RESOLVED, np.where(distance < 1, np.minimum(near, ceiling), ceiling), high)
-    return np.where((np.abs(np.diff(nodes.markers)) > 1).any(axis=0), ceiling, envelope)
+    return np.where(_is_jump(nodes), ceiling, envelope)
 
 
-def _most_promising(intervals: np.ndarray, nodes: _Nodes) -> np.ndarray:
-    """Return those that rounding allows to be cut, up to `MOST_AT_ONCE` a line and the closest fits first."""
+def _is_jump(nodes: _Nodes) -> np.ndarray:
+    return np.any(np.abs(np.diff(nodes.markers)) > 1, axis=0)
+
+
+def _most_promising(intervals: np.ndarray, nodes: _Nodes, jumps: np.ndarray) -> np.ndarray:
+    """Return those that rounding allows to be cut, as many as each line may cut and the closest fits first."""
     lo, hi = nodes.place[intervals], nodes.place[intervals + 1]
     intervals = intervals[hi - lo > 32 * EDGE * np.maximum(hi, 0.03)]
     distance = np.minimum(nodes.distance[intervals], nodes.distance[intervals + 1])
     intervals = intervals[np.lexsort((np.where(distance < np.inf, distance, 1), nodes.line[intervals]))]
     line = nodes.line[intervals]
-    return np.sort(intervals[np.arange(len(line)) - np.searchsorted(line, line) < MOST_AT_ONCE])
+    return np.sort(intervals[np.arange(len(line)) - np.searchsorted(line, line) < MOST_AT_ONCE * jumps[line]])
 
 
 def _between(lo: np.ndarray, hi: np.ndarray, cuts: int) -> np.ndarray:

@@ -9,12 +9,13 @@ Nothing here knows what the parameters or their priors are.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pipelines.samplers.evidence import Check
 from pipelines.samplers.histogram import Histogram
-from pipelines.samplers.lattice import lattice
+from pipelines.samplers.lattice import latin_hypercube
 from pipelines.samplers.lines import DRAWS, Lines, trace
 from pipelines.samplers.problem import EDGE, Points, Target, to_probit
 from pipelines.samplers.weights import effective_size, log_sum, normalised
@@ -25,6 +26,14 @@ DEFICIT_A_ROUND = 6.0
 
 #: From points of the cube to the ln density of a proposal there.
 LogDensity = Callable[[np.ndarray], np.ndarray]
+
+
+class Plan(NamedTuple):
+    """So many `lines` along each axis. One in `fine` of them is searched as finely as rounding allows."""
+
+    proposal: Histogram
+    lines: np.ndarray
+    fine: int = 1
 
 
 @dataclass
@@ -74,7 +83,7 @@ class Search:
         self.pool = Pool(points, none, points, none.astype(int), none, none, none)
         self.weight, self.log_z = none, -math.inf
         self.last_lines, self.leads = (np.arange(0), none), Points(points, none)
-        self._line_rounds: list[tuple[Histogram, np.ndarray]] = []  # each with its number of lines by axis
+        self._line_rounds: list[Plan] = []
         self._single_rounds: list[tuple[LogDensity, int]] = []
         # Points around the best fit of each line, the closest fits first, and their distances.
         self._closest, self._distance = np.empty((0, DRAWS, target.dimension)), none
@@ -87,7 +96,7 @@ class Search:
     def follow(self, cube: np.ndarray) -> None:
         """Add to the `leads` the best place on any line through each of these points."""
         dimension, prior = self.target.dimension, self._prior(None)
-        lines = self._lines_from(prior, np.full(dimension, len(cube)), 7)[0]
+        lines = self._lines_from(Plan(prior, np.full(dimension, len(cube))), 7)[0]
         starts = np.tile(cube.clip(EDGE, 1 - EDGE), (dimension, 1))
         places = np.sort(np.column_stack([lines.places, starts[np.arange(len(starts)), lines.axes]]), axis=1)
         found = trace(self.target, lines._replace(starts=starts, places=places), -np.inf, self.rng)
@@ -107,8 +116,8 @@ class Search:
         for _ in range(12):
             before = self.log_z, self._distance.min(initial=np.inf)
             more = int(np.clip(self._rounds_wanted - from_prior, 0, 3))
-            plans = [(self._prior(best), more * lines)] if more else []
-            plans += [(best, 2 * self._by_axis(effort**0.5 * LINES))] if best else []
+            plans = [Plan(self._prior(best), more * lines)] if more else []
+            plans += [Plan(best, 2 * self._by_axis(effort**0.5 * LINES), fine=4)] if best else []
             self._draw_lines(plans, effort)
             from_prior += more
             improved = self.log_z > before[0] + 0.5 or self._distance.min(initial=np.inf) < before[1] - 0.05
@@ -137,15 +146,15 @@ class Search:
 
         Each line is searched from face to face, so it sees thin peaks that no single draw would hit.
         """
-        log_weight = self._draw_lines([(proposal, self._by_axis(count))])
+        log_weight = self._draw_lines([Plan(proposal, self._by_axis(count), fine=4)])
         if log_weight.max() == -np.inf:
             return Check("lines", -np.inf, np.inf)
         error = math.sqrt(len(log_weight)) * float(normalised(log_weight).std(ddof=1))
         return Check("lines", float(log_sum(log_weight)) - math.log(len(log_weight)), error)
 
-    def _draw_lines(self, plans: list[tuple[Histogram, np.ndarray]], effort: int = 1) -> np.ndarray:
+    def _draw_lines(self, plans: list[Plan], effort: int = 1) -> np.ndarray:
         """Pool lines from each proposal, so many along each axis. Return each line's estimate of ln Z."""
-        parts, spreads = zip(*(self._lines_from(*plan, 7 * effort) for plan in plans), strict=True)
+        parts, spreads = zip(*(self._lines_from(plan, 7 * effort) for plan in plans), strict=True)
         lines, spread = Lines(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(spreads)
         found, axes = trace(self.target, lines, self.log_z, self.rng), lines.axes
         along = (np.arange(self.target.dimension) == axes[:, None])[:, None]
@@ -180,7 +189,7 @@ class Search:
         new = cube, log_l, spread, axis, log_along, *densities
         self.pool = pool = Pool(*map(np.concatenate, zip(vars(self.pool).values(), new, strict=True)))
         if len(pool.cube):
-            counts = sum((lines for _, lines in self._line_rounds), np.full(self.target.dimension, 1e-9))
+            counts = sum((plan.lines for plan in self._line_rounds), np.full(self.target.dimension, 1e-9))
             on_lines = pool.log_lines + pool.log_along + np.log(counts.sum() / counts[pool.axis])
             log_weight = pool.log_l - np.logaddexp(on_lines, pool.log_singles)
             self.weight, self.log_z = normalised(log_weight), float(log_sum(log_weight))
@@ -214,15 +223,14 @@ class Search:
         lines[costly or target.axes] = math.ceil(count)
         return lines
 
-    def _lines_from(self, proposal: Histogram, lines: np.ndarray, nodes: int) -> tuple[Lines, np.ndarray]:
-        """Return so many new `lines` along each axis, and `DRAWS` spread points for each.
+    def _lines_from(self, plan: Plan, nodes: int) -> tuple[Lines, np.ndarray]:
+        """Return new lines, and `DRAWS` spread points for each.
 
-        One in four is searched as finely as rounding allows. The others stop well below the finest scale that
-        the posterior has shown.
+        Those that are not fine stop well below the finest scale that the posterior has shown.
         """
-        dimension, rng, count = self.target.dimension, self.rng, int(lines.sum())
+        (proposal, lines, fine), dimension, rng, count = plan, self.target.dimension, self.rng, plan.lines.sum()
         axes, rows = np.arange(dimension).repeat(lines), np.arange(count)
-        unit = lattice(rows, dimension, rng.random((dimension, dimension))[axes])
+        unit = np.concatenate([latin_hypercube(each, dimension, rng) for each in lines])
         starts = proposal.quantile(unit)
         spacing = lines[axes, None, None] ** (-1 / max(dimension - 1, 1))
         spread = proposal.shifted(starts, spacing * rng.uniform(-0.5, 0.5, (count, DRAWS, dimension)))
@@ -234,14 +242,14 @@ class Search:
         finest, on_lines = np.zeros(count), self.pool.axis >= 0
         if (weight := self.weight[on_lines]).any():
             densest = np.quantile(self.pool.log_along[on_lines], 0.85, weights=weight, method="inverted_cdf")
-            finest[rows % 4 > 0] = math.exp(-densest) / 8
+            finest[rows % fine > 0] = math.exp(-densest) / 8
         return Lines(starts, axes, places, proposal.log_density(starts, axes), finest), spread
 
 
-def _log_lines(cube: np.ndarray, axis: np.ndarray, rounds: list[tuple[Histogram, np.ndarray]]) -> np.ndarray:
+def _log_lines(cube: np.ndarray, axis: np.ndarray, rounds: list[Plan]) -> np.ndarray:
     """Return ln of the expected number of lines, per unit area, through each point and along its axis."""
     total, rows = np.zeros(len(cube)), np.flatnonzero(axis >= 0)
-    for proposal, lines in rounds if len(rows) else ():
+    for proposal, lines, _ in rounds if len(rows) else ():
         total[rows] += lines[axis[rows]] * np.exp(proposal.log_density(cube[rows], axis[rows]))
     with np.errstate(divide="ignore"):
         return np.log(total)
