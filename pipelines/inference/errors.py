@@ -16,9 +16,17 @@ import numpy as np
 
 from emulator.response.grid import FINEST, SLOW_K
 from emulator.solvers import power_law
-from pipelines import modulated
+from pipelines import likelihoods, modulated
 from pipelines.hypothesis.solver import EXACT
-from pipelines.hypothesis.spectra import Factors, continued, decompose, fit_at, is_power_law, taylor_at_pivot
+from pipelines.hypothesis.spectra import (
+    SHAPE,
+    Factors,
+    continued,
+    decompose,
+    fit_at,
+    is_power_law,
+    taylor_at_pivot,
+)
 from pipelines.likelihoods.likelihood import difference
 from pipelines.modulated import clip, obstacle, rows_of
 from pipelines.posterior import Columns, Posterior
@@ -29,6 +37,8 @@ from pipelines.runtime.errors import PipelineError
 SOLVED, EACH = 24, 12
 # A shift beyond this is applied to ln Z. Its error is then a fifth of it, and the scatter of the points.
 APPLIED_ABOVE = 0.012
+# Data that read n_s in place of the spectra, such as a chain, cannot see a bend. These stand in for them.
+STAND_IN = "planck18"
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,8 @@ def of_spectrum(posterior: Posterior, columns: Columns, unresolved: np.ndarray) 
             f"the likelihood is unknown {where}: {cause}; change the priors to leave that out"
         )
     found = _shifts(posterior, columns) if posterior.hypothesis.dynamics == EXACT else Measured()
+    if posterior.hypothesis.dynamics == EXACT:
+        found.independent["unseen bend"] = _unseen_bend(posterior, columns)
     note = f"A smoothed spectrum stands in {where}, and the error includes that share: {cause}."
     return replace(
         found,
@@ -105,6 +117,22 @@ def _shifts(posterior: Posterior, columns: Columns) -> Measured:
         {name: [float(shift) * (0.2 if name in applied else 1)] for name, shift in shifts.items()},
         {name: float(scatter[name]) / math.sqrt(SOLVED) for name in applied},
     )
+
+
+def _unseen_bend(posterior: Posterior, columns: Columns) -> float:
+    """Return how far `STAND_IN` would move ln Z for the slow bends that the data themselves cannot see."""
+    if columns["smooth"].all() or not obstacle(posterior.joint) or posterior.joint.reads_spectra:
+        return 0.0
+    points = rows_of(columns, resample(columns["weight"], SOLVED * EACH))
+    slow, change = decompose(posterior.hypothesis, points, posterior.ranges).slow, np.zeros(SOLVED * EACH)
+    if len(slow.rows):
+        joint = likelihoods.joint(STAND_IN)
+        usual = {name: prior.transform(np.array([0.5])) for name, prior in joint.priors.items()}
+        shape = clip({name: points[name][slow.rows] for name in SHAPE}, joint.emulator.ranges)
+        change[slow.rows] = joint.departure(
+            {**usual, **joint.emulator.centre, **shape}, slow.scalar, slow.tensor
+        )
+    return abs(_log_mean(change))
 
 
 def _of_smooth(posterior: Posterior, points: Columns) -> dict[str, np.ndarray]:

@@ -56,6 +56,7 @@ OWN_DATA = {
     "cobaya": "the Cobaya likelihood {}",
 }
 ERRORS = {
+    "unseen bend": "the bending of the spectrum that these data cannot see",
     "sampling": "the sampling",
     "dynamics": "the solution of the dynamics",
     "spectrum": "the expansion of the primordial spectra",

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pipelines.evidence import evidence
+from pipelines.hypothesis import resolve
 from pipelines.likelihoods import joint, register_function
 from pipelines.runtime.errors import PipelineError
 
@@ -218,3 +220,11 @@ def test_only_a_file_of_exactly_that_name_keeps_a_plus(tmp_path):
 def test_an_argument_that_may_be_ours_is_not_left_at_its_default():
     with pytest.raises(PipelineError, match="did you mean alpha_s"):
         register_function("with-default")(lambda n_s, nrun=0.0: -(n_s**2) - nrun**2)
+
+
+def test_the_error_covers_a_bend_that_a_gaussian_cannot_see(tmp_path):
+    (path := tmp_path / "tilt.toml").write_text("[mean]\nn_s = 0.965\n[sigma]\nn_s = 0.004\n")
+    potential = "(1 - exp(-sqrt(2/3)*phi))^2*(1 + 4e-5*tanh((phi - 5.45)/0.04))"
+    model = resolve(potential=potential, field="0:inf", priors={"N_star": 55})
+    blind, seeing = evidence(model, f"gaussian:{path}"), evidence(model, "planck18")
+    assert 0.1 < abs(blind.log_bayes - seeing.log_bayes) < 2 * blind.log_bayes_err
