@@ -140,7 +140,7 @@ class Posterior:
         # The emulator is centred where the data lie, so ln L there is near the best of any model.
         medians = {name: prior.transform(np.array([0.5])) for name, prior in self.joint.priors.items()}
         ceiling = self.joint.loglike({**medians, **self.joint.emulator.centre})
-        return Problem(len(self.names), self.loglike, scan, float(ceiling[0]))
+        return Problem(len(self.names), self.loglike, scan, float(ceiling[0]), zeros=self.hypothesis.zeros)
 
     def parameters(self, cube: np.ndarray) -> dict[str, np.ndarray]:
         """Return every parameter, the model's predictions and `status` at points (n, d) of the cube."""

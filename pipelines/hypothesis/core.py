@@ -297,6 +297,13 @@ class Hypothesis:
             modulation=modulation,
         )
 
+    @cached_property
+    def zeros(self) -> dict[int, float]:
+        """By column of the cube, where a parameter changes sign. A scale has all its small values there."""
+        own = {name: self.priors[name] for name in self.names if name not in reheating.FORM_OF}
+        places = {name: float(prior.cdf(0.0)) for name, prior in own.items() if not prior.needs}
+        return {self.names.index(name): place for name, place in places.items() if 1e-12 < place < 1 - 1e-12}
+
     @property
     def free_factor(self) -> str | None:
         """The parameter that states the height alone, if it has a prior of its own that nothing else uses."""

@@ -12,7 +12,7 @@ from pipelines.hypothesis.theory import MEASURED_LOG_A
 from pipelines.inference import bounds, errors
 from pipelines.inference.features import HOPELESS
 from pipelines.inference.integrand import Integrand
-from pipelines.inference.viability import Viability, viability
+from pipelines.inference.viability import UNKNOWN, Viability, viability
 from pipelines.modulated import clip
 from pipelines.posterior import Columns, Posterior
 from pipelines.results import Result, information, runs
@@ -51,9 +51,8 @@ def assemble(
     log_z = found.log_z + beyond.shift + primordial.shift
     ends = bounds.beyond_data(joint.beyond(clip(posterior.inputs(columns), posterior.ranges)), weight)
 
-    viable = viability(hypothesis) if found.viable_fraction < 1 else Viability(1.0, {}, 0)
-    fraction = viable.fraction if viable.is_precise else found.viable_fraction
-    unknown, unknown_notes = _unknown(hypothesis.label, viable, fraction)
+    viable = viability(hypothesis, cube) if found.viable_fraction < 1 else Viability(1.0, {})
+    unknown, unknown_notes = _unknown(hypothesis.label, viable)
     independent = {
         "sampling": found.log_z_err,
         "emulator's edge": beyond.error,
@@ -69,7 +68,7 @@ def assemble(
     best = best_fit.peak(posterior, cube, columns)
     diagnostics = _diagnostics(found, checks or [found.check], viable, beyond.faces)
     diagnostics["best_fit"] = best_fit.record(posterior, best)
-    statistics = {"viable_fraction": fraction, "edge_share": beyond.share}
+    statistics = {"viable_fraction": viable.fraction, "edge_share": beyond.share}
     if found.nested:
         diagnostics["nested"] = {"log_z": found.nested.log_z, "log_z_err": found.nested.log_z_err}
     return Result(
@@ -106,7 +105,7 @@ def excluded(integrand: Integrand, rough: Evidence, settings: dict[str, Any]) ->
         f"ln Z is an upper bound: the data exclude this spectrum. Its evidence lies more than {depth:g} "
         "e-folds below the likelihood of the best power law. pyaspic check draws the spectrum."
     )
-    viable = viability(posterior.hypothesis)
+    viable = viability(posterior.hypothesis, cube)
     return Result(
         **runs.record_fields(posterior, settings, rough.timings),
         log_z=log_z,
@@ -167,16 +166,16 @@ def _check_response(posterior: Posterior, error: float, log_l: float) -> None:
         )
 
 
-def _unknown(label: str, viable: Viability, fraction: float) -> tuple[float, list[str]]:
+def _unknown(label: str, viable: Viability) -> tuple[float, list[str]]:
     """Return what ln Z would gain if the points that the solver cannot settle were like the viable ones."""
-    share = sum(viable.unknown.values())
-    why = "; ".join(status.meaning for status in viable.unknown)
-    if share > fraction:
+    met, fraction = [status for status in UNKNOWN if status.name in viable.reasons], viable.fraction
+    share, why = sum(viable.reasons[each.name] for each in met), "; ".join(each.meaning for each in met)
+    if met and not share <= fraction:
         raise PipelineError(
             f"the solver cannot resolve {label} on {share:.1%} of its prior ({why}), more than the "
             f"{fraction:.1%} that is viable, so its evidence is unknown; narrow the priors"
         )
-    gain = math.log1p(share / fraction)
+    gain = math.log1p(share / fraction) if met else 0.0
     note = (
         f"The solver cannot resolve the model on {share:.1%} of its prior ({why}). That part counts as not "
         f"viable; were it like the viable part, ln Z would rise by {gain:.3f}, which the error includes."

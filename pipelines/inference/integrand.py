@@ -78,7 +78,8 @@ class Integrand:
         # Reheating and logA do not change the trajectory.
         cheap = len(list(itertools.takewhile({*FORM_OF, "logA"}.__contains__, reversed(self.names))))
         observables = Observables(self._predict, self.tabulated.loglike, best, width, cheap, markers=1)
-        return Problem(dimension, self.loglike, range(dimension), ceiling, observables)
+        zeros = self.posterior.hypothesis.zeros
+        return Problem(dimension, self.loglike, range(dimension), ceiling, observables, zeros)
 
     def loglike(self, cube: np.ndarray) -> np.ndarray:
         """Return ln of the integrand, which is -inf where the model is not viable."""

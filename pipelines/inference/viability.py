@@ -1,7 +1,7 @@
 """The part of a prior on which a model gives viable inflation, and why the rest does not."""
 
+import contextlib
 from collections import Counter
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from pipelines.posterior import Posterior, zero_likelihood
 from pipelines.results import Result
 from pipelines.results.statistics import resample
 from pipelines.runtime.errors import PipelineError
+from pipelines.samplers.integration import integrate
 from pipelines.samplers.lattice import lattice
-from pipelines.samplers.problem import Observables, Problem, Target
+from pipelines.samplers.problem import Observables, Problem, Target, Untrusted
 from pipelines.samplers.search import Search
 from pyaspic import Status
 
@@ -26,36 +27,39 @@ FROM_FEATURES = (Status.TRAPPED, Status.INTERRUPTED, Status.SEVERAL_PIVOTS)
 FIRST_DRAWS, ENOUGH_VIABLE = 2**10, 100
 
 
-@dataclass(frozen=True)
-class Viability:
-    """The viable share of a prior, and the share of each reason for the rest, among so many draws."""
+class Viability(NamedTuple):
+    """The viable share of a prior, and the share of each reason for the rest."""
 
     fraction: float
     reasons: dict[str, float]
-    draws: int
-
-    @property
-    def unknown(self) -> dict[Status, float]:
-        """The shares at which the solver cannot tell whether, or how, the model inflates."""
-        return {status: self.reasons[status.name] for status in UNKNOWN if status.name in self.reasons}
-
-    @property
-    def is_precise(self) -> bool:
-        """Whether enough points were viable to give `fraction` to a tenth."""
-        return self.fraction * self.draws >= ENOUGH_VIABLE
 
 
-def viability(hypothesis: Hypothesis) -> Viability:
-    """Measure the viable part of the prior on a lattice, with more points if the solver leaves some open."""
-    counts: Counter[int] = Counter()
-    while True:
-        draws, is_open, is_rare = counts.total(), bool(counts.keys() & UNKNOWN), counts[0] < ENOUGH_VIABLE
-        if draws >= FIRST_DRAWS * (64 if is_open and is_rare else 4 if is_open or is_rare else 1):
-            break
-        cube = lattice(draws + np.arange(max(draws, FIRST_DRAWS)), hypothesis.dimension)
-        counts.update(_status(hypothesis, cube).tolist())
-    reasons = {hypothesis.status_name(code): n / draws for code, n in counts.most_common() if code}
-    return Viability(counts[0] / draws, reasons, draws)
+def viability(hypothesis: Hypothesis, viable: np.ndarray) -> Viability:
+    """Measure the parts of the prior on a lattice, and by an integral if little of it is `viable`."""
+    counts = Counter(_status(hypothesis, lattice(np.arange(FIRST_DRAWS), hypothesis.dimension)).tolist())
+    is_rare = counts[0] < ENOUGH_VIABLE
+    if counts.keys() & UNKNOWN:  # whose share is then compared with the viable one
+        more = np.arange(FIRST_DRAWS, FIRST_DRAWS * (64 if is_rare else 4))
+        counts.update(_status(hypothesis, lattice(more, hypothesis.dimension)).tolist())
+    reasons = {hypothesis.status_name(code): n / counts.total() for code, n in counts.most_common() if code}
+    fraction = counts[0] / counts.total()
+    if counts[0] < ENOUGH_VIABLE:
+        known = viable[:4, : hypothesis.dimension]
+        with contextlib.suppress(Untrusted):
+            fraction = np.exp(integrate(_indicator(hypothesis), seed=0, target_error=0.1, viable=known).log_z)
+    return Viability(float(fraction) or np.nan, reasons)
+
+
+def _indicator(hypothesis: Hypothesis) -> Problem:
+    """Return the problem whose likelihood is 1 where the model is viable, and 0 elsewhere."""
+
+    def predict(cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        status = _status(hypothesis, cube)
+        return np.where(status == 0, 0.0, -np.inf), status_marker(status)[:, None]
+
+    by_status = Observables(predict, lambda _: np.zeros(1), np.empty(0), np.empty(0), markers=1)
+    axes = range(hypothesis.dimension)
+    return Problem(len(axes), lambda cube: predict(cube)[0], axes, 0.0, by_status, hypothesis.zeros)
 
 
 class Viable(NamedTuple):
@@ -75,10 +79,6 @@ def find_viable(hypothesis: Hypothesis) -> Viable:
     """
     dimension = hypothesis.dimension
 
-    def predict(cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        status = _status(hypothesis, cube)
-        return np.where(status == 0, 0.0, -np.inf), status_marker(status)[:, None]
-
     def on_lattice(count: int) -> tuple[np.ndarray, np.ndarray]:
         status = _status(hypothesis, cube := lattice(np.arange(count), dimension))
         return cube[status == 0], status
@@ -88,9 +88,7 @@ def find_viable(hypothesis: Hypothesis) -> Viable:
         if len(found):
             return Viable(found, count > 32)
     if dimension:  # a sliver may lie between points that fail for different reasons, or at a face
-        by_status = Observables(predict, lambda _: np.zeros(1), np.empty(0), np.empty(0), markers=1)
-        problem = Problem(dimension, lambda cube: predict(cube)[0], range(dimension), 0.0, by_status)
-        search = Search(Target(problem), np.random.default_rng(0))
+        search = Search(Target(_indicator(hypothesis)), np.random.default_rng(0))
         search.run()
         found = search.pool.cube[:32]
     # Following a field until it is trapped is slow, so a prior that shows nothing else gets no more draws.

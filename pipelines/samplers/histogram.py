@@ -1,6 +1,6 @@
 """A proposal on the unit cube: a fine histogram for each axis, and a coarse one for their dependence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -34,16 +34,19 @@ class Histogram:
         self._side = len(self._copula)
 
     @classmethod
-    def near_faces(cls, dimension: int, nearest: float, share: float) -> Self:
-        """Return the prior, with a `share` of each axis moved to within 0.1 of its ends.
+    def near_faces(cls, dimension: int, zeros: Mapping[int, float], nearest: float, share: float) -> Self:
+        """Return the prior, with a `share` of each axis moved close to its ends and to its zero.
 
         That share is even in the logarithm of the distance, down to `nearest`. A uniform prior on a scale
         has all its small values there.
         """
-        distances = np.geomspace(nearest, 0.1, 16)
-        edges = np.concatenate([[0], distances, 1 - distances[::-1], [1]])
-        towards_ends = np.concatenate([np.linspace(0, 0.5, 17), np.linspace(0.5, 1, 17)])
-        return cls([(edges, (1 - share) * edges + share * towards_ends)] * dimension)
+        distances, marginals = np.geomspace(nearest, 0.1, 16), []
+        part = np.concatenate([[0], distances, 1 - distances[::-1]])
+        for axis in range(dimension):
+            ends = np.unique([0, zeros.get(axis, 0), 1])
+            edges = np.append(ends[:-1, None] + np.diff(ends)[:, None] * part, 1)
+            marginals.append((edges, (1 - share) * edges + share * np.linspace(0, 1, len(edges))))
+        return cls(marginals)
 
     @classmethod
     def fit(cls, cube: np.ndarray, weight: np.ndarray, defensive: float = DEFENSIVE) -> Self:
@@ -78,7 +81,7 @@ class Histogram:
 
     def shifted(self, cube: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Return (point, step, dimension): each point, moved by `steps` in its cumulative probabilities."""
-        moved = 1 - np.abs(1 - np.abs(self._ranks(cube)[:, None] + steps))  # reflected at the faces
+        moved = 1 - np.abs(1 - (self._ranks(cube)[:, None] + steps) % 2)  # reflected at the faces
         columns = zip(moved.T, self.marginals, strict=True)
         return np.array([np.interp(ranks, cumulative, edges) for ranks, (edges, cumulative) in columns]).T
 

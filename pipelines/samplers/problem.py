@@ -6,8 +6,8 @@ normal there and has no edge, so a proposal with heavy tails gives bounded impor
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,8 @@ class Problem:
         the more a small, unseen peak could matter, and the denser the search is made.
     observables
         What the likelihood depends on, if that is known. `integrate` then needs far fewer points.
+    zeros
+        By coordinate, a place inside the cube that is searched as closely as a face.
     """
 
     dimension: int
@@ -102,6 +104,7 @@ class Problem:
     scan: Sequence[int] = ()
     ceiling: float = -np.inf
     observables: Observables | None = None
+    zeros: Mapping[int, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.dimension < 1:

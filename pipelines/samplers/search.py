@@ -131,7 +131,8 @@ class Search:
 
         The coordinates that are not to be searched keep to the `best` that is known of them.
         """
-        prior = Histogram.near_faces(self.target.dimension, self._negligible, 0.3 * bool(self._line_rounds))
+        share = 0.3 * bool(self._line_rounds)
+        prior = Histogram.near_faces(self.target.dimension, self.target.problem.zeros, self._negligible, share)
         pairs = enumerate(zip(prior.marginals, (best or prior).marginals, strict=True))
         return Histogram([wide if axis in self.target.axes else narrow for axis, (wide, narrow) in pairs])
 
@@ -155,11 +156,12 @@ class Search:
     def _draw_lines(self, plans: list[Plan], effort: int = 1) -> np.ndarray:
         """Pool lines from each proposal, so many along each axis. Return each line's estimate of ln Z."""
         parts, spreads = zip(*(self._lines_from(plan, 7 * effort) for plan in plans), strict=True)
-        lines, spread = Lines(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(spreads)
+        lines = Lines(*map(np.concatenate, zip(*parts, strict=True)))
+        spread, further = np.hsplit(np.concatenate(spreads), 2)
         found, axes = trace(self.target, lines, self.log_z, self.rng), lines.axes
         along = (np.arange(self.target.dimension) == axes[:, None])[:, None]
         lo, hi = found.closest.T[:, :, None, None]
-        near = np.where(along, lo + (hi - lo) * self.rng.random((len(axes), DRAWS, 1)), spread)
+        near = np.where(along, lo + (hi - lo) * self.rng.random((len(axes), DRAWS, 1)), further)
         self._add_closest(near, found.distance)
         self._line_rounds += plans
         pool = self.pool
@@ -224,7 +226,7 @@ class Search:
         return lines
 
     def _lines_from(self, plan: Plan, nodes: int) -> tuple[Lines, np.ndarray]:
-        """Return new lines, and `DRAWS` spread points for each.
+        """Return new lines, and for each `DRAWS` spread points and as many that are spread further.
 
         Those that are not fine stop well below the finest scale that the posterior has shown.
         """
@@ -233,10 +235,13 @@ class Search:
         unit = np.concatenate([latin_hypercube(each, dimension, rng) for each in lines])
         starts = proposal.quantile(unit)
         spacing = lines[axes, None, None] ** (-1 / max(dimension - 1, 1))
-        spread = proposal.shifted(starts, spacing * rng.uniform(-0.5, 0.5, (count, DRAWS, dimension)))
+        steps = spacing * rng.uniform(-0.5, 0.5, (count, DRAWS, dimension))
+        spread = proposal.shifted(starts, np.hstack([steps, steps * np.geomspace(1, 6, DRAWS)[:, None]]))
         # The first nodes are the faces, the start, two points of the proposal, and `nodes` of the prior.
         fitted = proposal.shifted(starts, rng.random((count, 2, 1)) * [[0.5], [-0.5]])[rows, :, axes]
         even = (np.arange(nodes) + unit[rows, axes, None]) / nodes
+        if zeros := self.target.problem.zeros:
+            even = np.column_stack([even, [zeros.get(axis, 0.5) for axis in axes]])
         places = np.column_stack([np.zeros(count), np.ones(count), starts[rows, axes], fitted, even])
         places = np.sort(places.clip(self._negligible, 1 - self._negligible), axis=1)
         finest, on_lines = np.zeros(count), self.pool.axis >= 0
