@@ -10,7 +10,7 @@ import numpy as np
 from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.chains import sample_prior, temper
 from pipelines.samplers.evidence import Check, Evidence
-from pipelines.samplers.importance import Round, Tolerance, from_mixture, stratified
+from pipelines.samplers.importance import LARGEST_SHARE, Round, Tolerance, from_mixture, stratified
 from pipelines.samplers.problem import NothingViable, Problem, Target, Untrusted, to_cube
 from pipelines.samplers.search import LINES, Search
 from pipelines.samplers.weights import normalised
@@ -143,7 +143,8 @@ def _doubt(draws: Round, search: Search) -> str:
         if 0.5 < estimate.tail_index < np.inf:
             return f"the importance weights are heavy-tailed (Pareto index {estimate.tail_index:.2f})"
         return f"the error on ln Z stays at {estimate.log_z_err:.2g} after {len(draws.cube):,} draws"
-    if math.hypot(estimate.log_z_err, share := draws.uncovered(search)) > draws.allowed:
+    # What is seen of a missing part is often a small piece of it, so a looser tolerance does not excuse it.
+    if math.hypot(estimate.log_z_err, share := draws.uncovered(search)) > draws.allowed or share > LARGEST_SHARE:
         return f"new parts of the posterior keep appearing ({share:.1%} of it in the last round)"
     return ""
 

@@ -23,6 +23,7 @@ from pipelines.samplers.weights import effective_size, log_sum, normalised
 LINES = 8  # along each axis, in the smallest round
 #: A posterior that fills exp(-6) of the prior needs one round of lines from it. So does each further factor.
 DEFICIT_A_ROUND = 6.0
+SIDEWAYS = (0, 0.001, 0, 0.01, 0, 0.05)
 
 #: From points of the cube to the ln density of a proposal there.
 LogDensity = Callable[[np.ndarray], np.ndarray]
@@ -117,7 +118,7 @@ class Search:
             before = self.log_z, self._distance.min(initial=np.inf)
             more = int(np.clip(self._rounds_wanted - from_prior, 0, 3))
             plans = [Plan(self._prior(best), more * lines)] if more else []
-            plans += [Plan(best, 2 * self._by_axis(effort**0.5 * LINES), fine=4)] if best else []
+            plans += [Plan(best, 2 * self._by_axis(effort**0.5 * LINES))] if best else []
             self._draw_lines(plans, effort)
             from_prior += more
             improved = self.log_z > before[0] + 0.5 or self._distance.min(initial=np.inf) < before[1] - 0.05
@@ -139,7 +140,8 @@ class Search:
     def _around_best(self) -> Histogram:
         """Return a proposal that is half the posterior so far, and half the closest fits of any mass."""
         best = self._closest[:LINES].reshape(-1, self.target.dimension)
-        weight = np.append(self.weight, np.full(len(best), 1 / len(best)))
+        by_rank = 1 / (1 + np.arange(len(best)) // DRAWS)
+        weight = np.append(self.weight, by_rank / by_rank.sum())
         return Histogram.fit(np.concatenate([self.pool.spread, best]), weight, defensive=0.15)
 
     def check(self, proposal: Histogram, count: float) -> Check:
@@ -156,13 +158,15 @@ class Search:
     def _draw_lines(self, plans: list[Plan], effort: int = 1) -> np.ndarray:
         """Pool lines from each proposal, so many along each axis. Return each line's estimate of ln Z."""
         parts, spreads = zip(*(self._lines_from(plan, 7 * effort) for plan in plans), strict=True)
-        lines = Lines(*map(np.concatenate, zip(*parts, strict=True)))
-        spread, further = np.hsplit(np.concatenate(spreads), 2)
+        lines, spread = Lines(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(spreads)
         found, axes = trace(self.target, lines, self.log_z, self.rng), lines.axes
         along = (np.arange(self.target.dimension) == axes[:, None])[:, None]
         lo, hi = found.closest.T[:, :, None, None]
-        near = np.where(along, lo + (hi - lo) * self.rng.random((len(axes), DRAWS, 1)), further)
-        self._add_closest(near, found.distance)
+        # How far a close fit extends sideways is not known, so half its points move by steps of every size.
+        steps = self.rng.standard_normal(spread.shape) * np.resize(SIDEWAYS, DRAWS)[:, None]
+        beside = 1 - np.abs(1 - (spread + steps) % 2)
+        along_line = lo + (hi - lo) * self.rng.random((len(axes), DRAWS, 1))
+        self._add_closest(np.where(along, along_line, beside), found.distance)
         self._line_rounds += plans
         pool = self.pool
         pool.log_lines = np.logaddexp(pool.log_lines, _log_lines(pool.cube, pool.axis, plans))
@@ -226,7 +230,7 @@ class Search:
         return lines
 
     def _lines_from(self, plan: Plan, nodes: int) -> tuple[Lines, np.ndarray]:
-        """Return new lines, and for each `DRAWS` spread points and as many that are spread further.
+        """Return new lines, and `DRAWS` spread points for each.
 
         Those that are not fine stop well below the finest scale that the posterior has shown.
         """
@@ -235,8 +239,7 @@ class Search:
         unit = np.concatenate([latin_hypercube(each, dimension, rng) for each in lines])
         starts = proposal.quantile(unit)
         spacing = lines[axes, None, None] ** (-1 / max(dimension - 1, 1))
-        steps = spacing * rng.uniform(-0.5, 0.5, (count, DRAWS, dimension))
-        spread = proposal.shifted(starts, np.hstack([steps, steps * np.geomspace(1, 6, DRAWS)[:, None]]))
+        spread = proposal.shifted(starts, spacing * rng.uniform(-0.5, 0.5, (count, DRAWS, dimension)))
         # The first nodes are the faces, the start, two points of the proposal, and `nodes` of the prior.
         fitted = proposal.shifted(starts, rng.random((count, 2, 1)) * [[0.5], [-0.5]])[rows, :, axes]
         even = (np.arange(nodes) + unit[rows, axes, None]) / nodes
