@@ -19,7 +19,7 @@ from pipelines.samplers.problem import EDGE, LINEAR_WIDTHS, Target
 
 DRAWS = 6  # from each line
 #: A smaller change of the compressed distance from the best fit counts as resolved.
-RESOLVED = 0.03
+RESOLVED, NOISE = 0.03, 1e-5
 #: Lest noise or ripples multiply a line's nodes, it cuts only so many intervals at once, and gains only so
 #: many nodes for each halving down to its finest scale. Both are for each jump of a marker among its first nodes.
 MOST_AT_ONCE, NODES_A_HALVING = 4, 3
@@ -138,6 +138,10 @@ def _envelope(nodes: _Nodes, first: np.ndarray, high: np.ndarray, ceiling: float
         before, after = -np.append(0, rise), np.append(rise, 0)
         depth = np.maximum(before, after)
         depth[~((np.minimum(before, after) >= 0) & (depth < np.inf))] = 0
+        # A shallow minimum whose sides steepen towards it may be the rim of a deep one.
+        slope = np.pad(rise / np.diff(nodes.place), 2, constant_values=np.nan)
+        is_cusp = (slope[1:-2] / slope[:-3] > 2) | (slope[2:-1] / slope[3:] > 2)
+        depth[is_cusp & (depth > NOISE)] += RESOLVED
         gain = np.fmax(gain, np.maximum(depth[:-1], depth[1:]))
         # Near the best fit the distance can fall by about that gain. Further away, anything may happen.
         distance = np.minimum(nodes.distance[:-1], nodes.distance[1:])
