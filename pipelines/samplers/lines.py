@@ -109,8 +109,8 @@ def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) 
         is_full = np.bincount(line) > most
         if not len(coarse := _most_promising(coarse[~is_full[line[coarse]]], nodes, jumps)):
             break
-        # A call costs as much as some dozens of points, so few intervals are cut into more parts.
-        cuts = int(np.clip(48 // len(coarse), 1, 3))
+        # A call costs as much as a hundred points, so few intervals are cut into more parts.
+        cuts = int(np.clip(96 // len(coarse), 1, 5))
         places = _between(nodes.place[coarse], nodes.place[coarse + 1], cuts)
         new = evaluated(line[coarse].repeat(cuts), places)
         order = np.argsort(np.append(np.arange(len(line) + 1), coarse.repeat(cuts)), kind="stable")
