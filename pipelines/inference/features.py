@@ -17,6 +17,7 @@ from emulator.response import grid
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.core import AMPLITUDE
 from pipelines.hypothesis.pivots import at_first_root
+from pipelines.hypothesis.solver import ROUGH_TOLERANCE
 from pipelines.hypothesis.spectra import SHAPE, Factors, decompose, fit_at, of_potential, split_factor
 from pipelines.inference.tabulated import Tabulated
 from pipelines.likelihoods import Joint
@@ -26,7 +27,6 @@ from pipelines.modulated import clip, obstacle, resolvable, rows_of, within
 from pipelines.posterior import Columns, Ranges
 from pipelines.priors import Prior
 
-ROUGH_TOLERANCE = 1e-3  # of the mode equations
 #: Where even the best fit lies this far below the table's peak, the linear response is not relied on alone.
 POOR_FIT = 15.0
 #: Further below it than this the response is not accurate, and ln L is replaced by an upper bound.

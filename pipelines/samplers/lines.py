@@ -114,7 +114,7 @@ def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) 
         places = _between(nodes.place[coarse], nodes.place[coarse + 1], cuts)
         new = evaluated(line[coarse].repeat(cuts), places)
         order = np.argsort(np.append(np.arange(len(line) + 1), coarse.repeat(cuts)), kind="stable")
-        nodes = _Nodes(*(np.concatenate(both, axis=-1)[..., order] for both in zip(nodes, new, strict=True)))
+        nodes = _Nodes(*(np.hstack(both).take(order, axis=-1) for both in zip(nodes, new, strict=True)))
 
     log_height = np.maximum(np.logaddexp(low, high), envelope - 1)
     place, log_along = _draw(ends[:-1], width, log_height, line, first, rng)
@@ -129,17 +129,17 @@ def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) 
 
 def _envelope(nodes: _Nodes, first: np.ndarray, high: np.ndarray, ceiling: float) -> np.ndarray:
     """Return the highest ln L that each interval may hold, where `high` is that of its better end."""
-    start, chord, of_nodes = nodes.offset[:, :-1], np.diff(nodes.offset), np.linalg.norm(nodes.offset, axis=0)
+    start, chord, of_nodes = nodes.offset[:, :-1], np.diff(nodes.offset), _length(nodes.offset)
     with np.errstate(invalid="ignore", divide="ignore"):
         along = (-np.sum(start * chord, axis=0) / np.sum(chord**2, axis=0)).clip(0, 1)
-        gain = np.minimum(of_nodes[:-1], of_nodes[1:]) - np.linalg.norm(start + along * chord, axis=0)
+        gain = np.minimum(of_nodes[:-1], of_nodes[1:]) - _length(start + along * chord)
         rise = np.diff(nodes.distance)
         rise[first[1:] - 1] = 0  # a face is a minimum if the fit improves towards it
         before, after = -np.append(0, rise), np.append(rise, 0)
         depth = np.maximum(before, after)
         depth[~((np.minimum(before, after) >= 0) & (depth < np.inf))] = 0
         # A shallow minimum whose sides steepen towards it may be the rim of a deep one.
-        slope = np.pad(rise / np.diff(nodes.place), 2, constant_values=np.nan)
+        slope = np.concatenate([[np.nan] * 2, rise / np.diff(nodes.place), [np.nan] * 2])
         is_cusp = (slope[1:-2] / slope[:-3] > 2) | (slope[2:-1] / slope[3:] > 2)
         depth[is_cusp & (depth > NOISE)] += RESOLVED
         gain = np.fmax(gain, np.maximum(depth[:-1], depth[1:]))
@@ -148,6 +148,10 @@ def _envelope(nodes: _Nodes, first: np.ndarray, high: np.ndarray, ceiling: float
         near = high + LINEAR_WIDTHS**2 / 2 * (distance**2 - (distance - gain).clip(0) ** 2)
     envelope = np.where(gain > RESOLVED, np.where(distance < 1, np.minimum(near, ceiling), ceiling), high)
     return np.where(_is_jump(nodes), ceiling, envelope)
+
+
+def _length(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("on,on->n", vectors, vectors))
 
 
 def _is_jump(nodes: _Nodes) -> np.ndarray:
