@@ -39,17 +39,17 @@ class _Draws:
 
 
 def corrected(
-    rough: Evidence, integrand: Integrand, rng: np.random.Generator, target_error: float
+    rough: Evidence, integrand: Integrand, rng: np.random.Generator, target_error: float, fewest: int
 ) -> tuple[Evidence, dict[str, np.ndarray]] | None:
     """Return `rough` for the full likelihood and the whole cube, with the parameters of its samples.
 
-    Returns None if the weights stay too uneven to be trusted.
+    It draws at least `fewest` samples, and returns None if their weights stay too uneven to be trusted.
     """
     solved = None
     if integrand.features.met or integrand.tabulated.holds_amplitude:
         rough, solved = _resampled(rough, integrand, rng)
     shared = len(integrand.posterior.names) - integrand.dimension
-    centre, factor, count = np.zeros(shared), np.eye(shared), SAMPLES
+    centre, factor, count = np.zeros(shared), np.eye(shared), fewest
     for attempt in range(8):
         draws = _draw(rough, solved, integrand, count, centre, factor, rng)
         if draws.log_ratio.max() == -np.inf:
@@ -67,7 +67,7 @@ def corrected(
         centre, covariance = moments(draws.white, normalised(power * draws.log_ratio))
         factor = np.linalg.cholesky(covariance + 0.05 * factor @ factor.T)
         wanted = 1.3 * count * (error / target_error) ** 2
-        count = int(np.clip(wanted, SAMPLES, MOST_SAMPLES if attempt and size > count / 10 else 2 * SAMPLES))
+        count = int(np.clip(wanted, fewest, MOST_SAMPLES if attempt and size > count / 10 else 2 * fewest))
     else:
         return None
     log_z = rough.log_z + log_mean

@@ -16,7 +16,7 @@ import numpy as np
 from pipelines import modulated, mpi, samplers
 from pipelines.hypothesis.solver import EXACT, SLOW_ROLL
 from pipelines.inference.assembly import assemble, excluded
-from pipelines.inference.correction import corrected
+from pipelines.inference.correction import SAMPLES, corrected
 from pipelines.inference.integrand import Integrand, integrand_of
 from pipelines.inference.viability import Viable, check_likelihood, check_slow_roll, find_viable
 from pipelines.marginal import Marginal
@@ -121,8 +121,9 @@ def _through_table(integrand: Integrand, viable: Viable, seed: int, polychord: b
             return excluded(integrand, rough, settings)
         if rivals and rivals[0].excess(rough.importance) < -1:
             rough.notes.append("PolyChord's nested run lost a part of the posterior, which ln Z includes.")
-        allowed = slack * CORRECTION_ERROR * (3.5 if rough.log_z < excluded_below else 1)
-        whole = corrected(rough, integrand, np.random.default_rng([seed, 3]), allowed)
+        more, fewest = (3.5, SAMPLES // 2) if rough.log_z < excluded_below else (1, SAMPLES)
+        rng = np.random.default_rng([seed, 3])
+        whole = corrected(rough, integrand, rng, more * slack * CORRECTION_ERROR, fewest)
         if whole is None:
             return _without_table(posterior, seed)
         found, values = whole

@@ -144,7 +144,10 @@ def _doubt(draws: Round, search: Search) -> str:
             return f"the importance weights are heavy-tailed (Pareto index {estimate.tail_index:.2f})"
         return f"the error on ln Z stays at {estimate.log_z_err:.2g} after {len(draws.cube):,} draws"
     # What is seen of a missing part is often a small piece of it, so a looser tolerance does not excuse it.
-    if math.hypot(estimate.log_z_err, share := draws.uncovered(search)) > draws.allowed or share > LARGEST_SHARE:
+    if (
+        math.hypot(estimate.log_z_err, share := draws.uncovered(search)) > draws.allowed
+        or share > LARGEST_SHARE
+    ):
         return f"new parts of the posterior keep appearing ({share:.1%} of it in the last round)"
     return ""
 

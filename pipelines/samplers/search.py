@@ -133,7 +133,9 @@ class Search:
         The coordinates that are not to be searched keep to the `best` that is known of them.
         """
         share = 0.3 * bool(self._line_rounds)
-        prior = Histogram.near_faces(self.target.dimension, self.target.problem.zeros, self._negligible, share)
+        prior = Histogram.near_faces(
+            self.target.dimension, self.target.problem.zeros, self._negligible, share
+        )
         pairs = enumerate(zip(prior.marginals, (best or prior).marginals, strict=True))
         return Histogram([wide if axis in self.target.axes else narrow for axis, (wide, narrow) in pairs])
 
@@ -234,7 +236,12 @@ class Search:
 
         Those that are not fine stop well below the finest scale that the posterior has shown.
         """
-        (proposal, lines, fine), dimension, rng, count = plan, self.target.dimension, self.rng, plan.lines.sum()
+        (proposal, lines, fine), dimension, rng, count = (
+            plan,
+            self.target.dimension,
+            self.rng,
+            plan.lines.sum(),
+        )
         axes, rows = np.arange(dimension).repeat(lines), np.arange(count)
         unit = np.concatenate([latin_hypercube(each, dimension, rng) for each in lines])
         starts = proposal.quantile(unit)
