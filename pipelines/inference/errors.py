@@ -13,21 +13,16 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from emulator.response.grid import FINEST, SLOW_K
 from emulator.solvers import power_law
 from pipelines import likelihoods, modulated
 from pipelines.hypothesis.solver import EXACT
-from pipelines.hypothesis.spectra import (
-    SHAPE,
-    Factors,
-    continued,
-    decompose,
-    fit_at,
-    is_power_law,
-    taylor_at_pivot,
-)
+from pipelines.hypothesis.spectra import Factors, continued, decompose, fit_at, is_power_law, taylor_at_pivot
 from pipelines.likelihoods.likelihood import difference
+from pipelines.likelihoods.term import medians
+from pipelines.marginal import SHAPE
 from pipelines.modulated import clip, obstacle, rows_of
 from pipelines.posterior import Columns, Posterior
 from pipelines.results.statistics import resample
@@ -69,8 +64,6 @@ def of_spectrum(posterior: Posterior, columns: Columns, unresolved: np.ndarray) 
             f"the likelihood is unknown {where}: {cause}; change the priors to leave that out"
         )
     found = _shifts(posterior, columns) if posterior.hypothesis.dynamics == EXACT else Measured()
-    if posterior.hypothesis.dynamics == EXACT:
-        found.independent["unseen bend"] = _unseen_bend(posterior, columns)
     note = f"A smoothed spectrum stands in {where}, and the error includes that share: {cause}."
     return replace(
         found,
@@ -112,10 +105,11 @@ def _shifts(posterior: Posterior, columns: Columns) -> Measured:
 
     applied = [name for name in shifts if abs(shifts[name]) > APPLIED_ABOVE and len(changes[name])]
     scatter = {name: share * changes[name].reshape(SOLVED, EACH).mean(axis=1).std() for name in applied}
+    unseen = _unseen_bend(posterior, columns)
     return Measured(
         float(sum(shifts[name] for name in applied)),
         {name: [float(shift) * (0.2 if name in applied else 1)] for name, shift in shifts.items()},
-        {name: float(scatter[name]) / math.sqrt(SOLVED) for name in applied},
+        {name: float(scatter[name]) / math.sqrt(SOLVED) for name in applied} | {"unseen bend": unseen},
     )
 
 
@@ -127,11 +121,9 @@ def _unseen_bend(posterior: Posterior, columns: Columns) -> float:
     slow, change = decompose(posterior.hypothesis, points, posterior.ranges).slow, np.zeros(SOLVED * EACH)
     if len(slow.rows):
         joint = likelihoods.joint(STAND_IN)
-        usual = {name: prior.transform(np.array([0.5])) for name, prior in joint.priors.items()}
         shape = clip({name: points[name][slow.rows] for name in SHAPE}, joint.emulator.ranges)
-        change[slow.rows] = joint.departure(
-            {**usual, **joint.emulator.centre, **shape}, slow.scalar, slow.tensor
-        )
+        inputs: dict[str, ArrayLike] = {**medians(joint.priors), **joint.emulator.centre, **shape}
+        change[slow.rows] = joint.departure(inputs, slow.scalar, slow.tensor)
     return abs(_log_mean(change))
 
 

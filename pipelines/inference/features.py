@@ -9,7 +9,6 @@ it invents no peak, and `pipelines.inference.correction` removes its error.
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -21,15 +20,13 @@ from pipelines.hypothesis.solver import ROUGH_TOLERANCE
 from pipelines.hypothesis.spectra import SHAPE, Factors, decompose, fit_at, of_potential, split_factor
 from pipelines.inference.tabulated import Tabulated
 from pipelines.likelihoods import Joint
-from pipelines.marginal import Marginal, conditional
+from pipelines.marginal import Marginal
 from pipelines.marginal.conditional import Coordinates
 from pipelines.modulated import clip, obstacle, resolvable, rows_of, within
 from pipelines.posterior import Columns, Ranges
 from pipelines.priors import Prior
 
-#: Where even the best fit lies this far below the table's peak, the linear response is not relied on alone.
-POOR_FIT = 15.0
-#: Further below it than this the response is not accurate, and ln L is replaced by an upper bound.
+#: Further than this below the table's peak the response is not accurate, and an upper bound replaces ln L.
 HOPELESS = 150.0
 
 
@@ -84,7 +81,6 @@ class Features:
         self.shared = sum(prior.free for prior in tabulated.priors.values())
         self.floor = tabulated.peak[0] - HOPELESS
         self._of_table = {"logA": AMPLITUDE} | tabulated.priors
-        self._shifts = np.zeros((1, self.shared))  # from the linear response, each of which is tried
         # No feature can save a tilt that lies 12 standard deviations from the best.
         _, best, width = tabulated.peak
         near = best[0] + 12 * width[0] * np.array([-1, 1])
@@ -111,38 +107,16 @@ class Features:
         if len(rows) and not obstacle(self._joint):
             self.met = True
             sharp, law = resolvable(self._joint, spectra.sharp)[0], rows_of(law, rows)
-            observed[rows], response = self._mimic(law, sharp)
+            observed[rows], offset[rows] = self._mimic(law, sharp)
             fit = tabulated.conditional(observed[rows])
-            z = (fit.mean + response)[:, None] + self._shifts
-            heights = _log_posterior(self._joint, tabulated.priors, z, law, sharp)
-            offset[rows] = response + self._shifts[heights.argmax(axis=1)]
-            log_l[rows] = heights.max(axis=1) + fit.log_volume + self.shared / 2 * math.log(2 * math.pi)
+            height = _log_posterior(
+                self._joint, tabulated.priors, (fit.mean + offset[rows])[:, None], law, sharp
+            )
+            log_l[rows] = height[:, 0] + fit.log_volume + self.shared / 2 * math.log(2 * math.pi)
         if self.expected:  # the bound falls as a logarithm, which still leads a sampler uphill
             below = (self.floor - log_l).clip(0, 1e7)
             log_l = np.where(below > 0, self.floor - 3 * np.log1p(below / 3), log_l)
         return log_l, observed, offset
-
-    def refit(self, values: Columns, log_l: float) -> bool:
-        """Fit the shared parameters at the best point, if its `log_l` is poor, and return whether it is.
-
-        Every later point tries the same shift from the linear response too.
-        """
-        tabulated = self._tabulated
-        if not self.floor - POOR_FIT < log_l < tabulated.peak[0] - POOR_FIT:
-            return False
-        spectra = decompose(self._hypothesis, values, tabulated.ranges, expect_sharp=True)
-        if not len(spectra.sharp.rows):
-            return False
-        sharp, law = resolvable(self._joint, spectra.sharp)[0], {"logA": values["logA"], **spectra.shape}
-        observed, response = self._mimic(law, sharp)
-        start = tabulated.conditional(observed)
-        predicted = start.mean + response
-        found = conditional.fit(
-            lambda _, z: _log_posterior(self._joint, tabulated.priors, z, law, sharp),
-            replace(start, mean=predicted + self._shifts[-1]),
-        )
-        self._shifts = np.vstack([self._shifts[0], found.mean - predicted])
-        return True
 
     def _mimic(self, law: Columns, sharp: Factors) -> tuple[np.ndarray, np.ndarray]:
         """Return the observables that mimic each modulated spectrum, and the shared parameters' shift."""

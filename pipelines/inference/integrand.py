@@ -9,7 +9,6 @@ import numpy as np
 from pipelines import likelihoods
 from pipelines.hypothesis.amplitude import amplitude_transform, unchanged
 from pipelines.hypothesis.core import AMPLITUDE
-from pipelines.hypothesis.modulations.knots import Knots
 from pipelines.hypothesis.pivots import over_roots
 from pipelines.hypothesis.reheating import FORM_OF
 from pipelines.hypothesis.spectra import is_power_law
@@ -116,31 +115,13 @@ class Integrand:
             fitted = Posterior(hypothesis.with_fitted_scale(), self.tabulated.joint)
             shapes = Integrand(fitted, Tabulated(fitted, fitted.joint, self.tabulated.table, False))
             if len(set(shapes.names) - FORM_OF.keys()) > 1:
-                search = shapes._searched(effort=2)
+                search = Search(Target(shapes.problem), np.random.default_rng(0))
+                search.run(effort=2)
                 rows = resample(search.weight, 32, search.rng) if len(search.weight) else np.arange(0)
                 leads = np.resize(known, (len(rows), self.dimension))
                 leads[:, list(map(self.names.index, shapes.names))] = search.pool.cube[rows]
                 return np.concatenate([leads, known]) if viable.is_rare else leads
         return known if viable.is_rare else None
-
-    def refit_to_features(self, viable: np.ndarray) -> None:
-        """Fit the shared parameters anew at the best point, and at a better one, if those fit poorly.
-
-        They then lie far from where the linear response to the features puts them.
-        """
-        cube = np.concatenate([viable[:32, : self.dimension], lattice(np.arange(192), self.dimension)])
-        for remaining in (True, False):
-            found = self.solve(cube)
-            best = np.array([found.log_l.argmax()])
-            if not (self.features.refit(rows_of(found.values, best), found.log_l.max()) and remaining):
-                return
-            search = self._searched(effort=1)
-            cube = search.pool.cube[np.argsort(search.pool.log_l)[-8:]]
-
-    def _searched(self, effort: int) -> Search:
-        search = Search(Target(self.problem), np.random.default_rng(0))
-        search.run(effort)
-        return search
 
     def _predict(self, cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_l, values = self._evaluate(cube, brief=True)
@@ -190,8 +171,6 @@ def integrand_of(
     integrand = Integrand(posterior, Tabulated(posterior, joint, table, holds_amplitude))
     if is_sharp or hypothesis.modulation:
         integrand.features.expect()
-        if not isinstance(hypothesis.modulation, Knots):  # which can always follow a power law
-            integrand.refit_to_features(viable)
     return integrand
 
 

@@ -16,7 +16,6 @@ from pipelines.mpi import one_blas_thread
 from pipelines.posterior import zero_likelihood
 from pipelines.priors.distributions import Prior, values_at
 from pipelines.runtime.progress import progress_bar
-from pipelines.samplers.problem import BATCH
 
 # Nodes along each axis, and the distance from the emulator's centre beyond which they thin out.
 GRID = {"n_s": (14, 0.04), "alpha_s": (13, 0.025), "r": (10, 0.04)}
@@ -31,14 +30,10 @@ def target_at(nodes: np.ndarray, joint: Joint, priors: Mapping[str, Prior]) -> T
     """Return ln(likelihood x prior) as a function of z, at `nodes` (n, 3) of (n_s, alpha_s, r)."""
     coordinates, ranges = Coordinates(priors), joint.emulator.ranges
 
-    def loglike(shape: np.ndarray, z: np.ndarray) -> np.ndarray:
-        values, log_prior = coordinates.values(z)
-        return log_prior + joint.loglike(clip(values | dict(zip(SHAPE, shape.T, strict=True)), ranges))
-
     def target(index: np.ndarray, z: np.ndarray) -> np.ndarray:
-        shape, flat = nodes[index].repeat(z.shape[1], axis=0), z.reshape(len(z) * z.shape[1], z.shape[2])
-        parts = [loglike(shape[at : at + BATCH], flat[at : at + BATCH]) for at in range(0, len(flat), BATCH)]
-        return np.concatenate(parts).reshape(z.shape[:2])
+        values, log_prior = coordinates.values(z.reshape(len(z) * z.shape[1], z.shape[2]))
+        values |= dict(zip(SHAPE, nodes[index].repeat(z.shape[1], axis=0).T, strict=True))
+        return (log_prior + joint.loglike(clip(values, ranges))).reshape(z.shape[:2])
 
     return target
 

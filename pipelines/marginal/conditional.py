@@ -115,28 +115,26 @@ def fit(target: Target, start: Gaussians) -> Gaussians:
     return Gaussians(mean, root)
 
 
-def log_integral(target: Target, gaussians: Gaussians, points: int, seed: int = 0) -> np.ndarray:
+def log_integral(target: Target, gaussians: Gaussians, points: int) -> np.ndarray:
     """Return the ln integral of `target` at each node, by importance sampling around `gaussians`.
 
     All nodes share one set of points, so that the error is a smooth function of the node. The sum is
     divided by the same points' estimate of a Gaussian's integral, which removes most of that error.
     """
-    log_weight, log_gaussian = _log_weights(target, gaussians, points, seed)
+    log_weight, log_gaussian = _log_weights(target, gaussians, points)
     return log_sum(log_weight.T) - log_sum(log_gaussian) + gaussians.log_volume
 
 
 def efficiency(target: Target, gaussian: Gaussians, points: int) -> float:
     """Return the effective share of draws around the Gaussian of a single node; 1 if none has any weight."""
-    (log_weight,), _ = _log_weights(target, gaussian, points, 0)
+    (log_weight,), _ = _log_weights(target, gaussian, points)
     return effective_size(normalised(log_weight)) / points if log_weight.max() > -np.inf else 1.0
 
 
-def _log_weights(
-    target: Target, gaussians: Gaussians, points: int, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _log_weights(target: Target, gaussians: Gaussians, points: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the ln weights (n, points) of draws for `target`, and those (points,) for a unit normal."""
     n, d = gaussians.mean.shape
-    half = student_draw(points // 2, d, FREEDOM, np.random.default_rng(seed))
+    half = student_draw(points // 2, d, FREEDOM, np.random.default_rng(0))
     white = np.concatenate([half, -half])
     radius_squared = np.square(white).sum(axis=1)
     log_q = student_log_density(radius_squared, d, FREEDOM)

@@ -5,7 +5,7 @@ quickly. So an interval between two nodes of a line is taken to hide a good fit 
 
 - its ends differ in a marker, such as the reason why the model fails there;
 - the observables pass closer to the best fit between its ends than at either; or
-- one of its ends is a local minimum of the distance from the best fit.
+- one of its ends is a local minimum of the distance from the best fit, and is deep or pointed.
 
 An interval is subdivided for as long as it could add to the evidence. Points are then drawn from the
 resulting envelope of the likelihood, so each line's integral is unbiased however coarse its nodes are.
@@ -18,10 +18,10 @@ import numpy as np
 from pipelines.samplers.problem import EDGE, LINEAR_WIDTHS, Target
 
 DRAWS = 6  # from each line
-#: A smaller change of the compressed distance from the best fit counts as resolved.
+#: A smaller change of the compressed distance from the best fit counts as resolved, or as rounding.
 RESOLVED, NOISE = 0.03, 1e-5
 #: Lest noise or ripples multiply a line's nodes, it cuts only so many intervals at once, and gains only so
-#: many nodes for each halving down to its finest scale. Both are for each jump of a marker among its first nodes.
+#: many nodes for each halving down to its finest scale. Each jump among its first nodes earns as many.
 MOST_AT_ONCE, NODES_A_HALVING = 4, 3
 
 
@@ -121,10 +121,8 @@ def trace(target: Target, lines: Lines, log_z: float, rng: np.random.Generator) 
     cube = lines.at(each.repeat(DRAWS), place)
     best = np.lexsort((nodes.distance, nodes.line))[first]
     around = np.clip([best - 1, best + 1], first, np.append(first[1:], len(nodes.line)) - 1)
-    log_l, log_along = target.log_l(cube).reshape(-1, DRAWS), log_along.reshape(-1, DRAWS)
-    return Traced(
-        cube.reshape(*log_l.shape, -1), log_l, log_along, nodes.place[around].T, nodes.distance[best]
-    )
+    drawn = (x.reshape(-1, DRAWS, *x.shape[1:]) for x in (cube, target.log_l(cube), log_along))
+    return Traced._make([*drawn, nodes.place[around].T, nodes.distance[best]])
 
 
 def _envelope(nodes: _Nodes, first: np.ndarray, high: np.ndarray, ceiling: float) -> np.ndarray:
@@ -159,7 +157,7 @@ def _is_jump(nodes: _Nodes) -> np.ndarray:
 
 
 def _most_promising(intervals: np.ndarray, nodes: _Nodes, jumps: np.ndarray) -> np.ndarray:
-    """Return those that rounding allows to be cut, as many as each line may cut and the closest fits first."""
+    """Return those that rounding allows to be cut, as many as each line may and the closest first."""
     lo, hi = nodes.place[intervals], nodes.place[intervals + 1]
     intervals = intervals[hi - lo > 32 * EDGE * np.maximum(hi, 0.03)]
     distance = np.minimum(nodes.distance[intervals], nodes.distance[intervals + 1])

@@ -87,9 +87,8 @@ class Mixture:
 
     def weighted(self, share: float) -> list[Component]:
         """Return the components with shares that sum to `share`, to be put in a larger mixture."""
-        return [
-            part._replace(share=share * own) for part, own in zip(self.components, self._share, strict=True)
-        ]
+        parts = zip(self.components, self._share, strict=True)
+        return [part._replace(share=share * own) for part, own in parts]
 
     def log_joint(self, z: np.ndarray) -> np.ndarray:
         """Return ln(share x density) of each component at each point, as (components, points)."""
@@ -117,9 +116,8 @@ class Mixture:
     def shifted(self, z: np.ndarray, component: np.ndarray, step: np.ndarray) -> np.ndarray:
         """Return each point moved by `step`, in the straightened and whitened frame of its `component`."""
         moved = z + np.einsum("nij,nj->ni", self._factor[component], step)
-        return moved + np.einsum(
-            "nij,nj->ni", self._bend[component], self.monomials(moved) - self.monomials(z)
-        )
+        change = self.monomials(moved) - self.monomials(z)
+        return moved + np.einsum("nij,nj->ni", self._bend[component], change)
 
 
 def cholesky(covariance: np.ndarray) -> np.ndarray:

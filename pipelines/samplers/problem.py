@@ -159,9 +159,8 @@ class Target:
             *np.empty((2, 0)),
         )
         self.cheap, self._columns = known.cheap, len(known.best) + known.markers
-        self._stated_ceiling = (
-            problem.ceiling if problem.ceiling > -np.inf else known.loglike(known.best[None])[0]
-        )
+        is_stated = problem.ceiling > -np.inf
+        self._stated_ceiling = problem.ceiling if is_stated else known.loglike(known.best[None])[0]
         self._highest, self.met_zero = -np.inf, False
 
     @property

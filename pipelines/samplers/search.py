@@ -251,7 +251,7 @@ class Search:
         fitted = proposal.shifted(starts, rng.random((count, 2, 1)) * [[0.5], [-0.5]])[rows, :, axes]
         even = (np.arange(nodes) + unit[rows, axes, None]) / nodes
         if zeros := self.target.problem.zeros:
-            even = np.column_stack([even, [zeros.get(axis, 0.5) for axis in axes]])
+            even = np.column_stack([even, [zeros.get(axis, 0.5) for axis in axes.tolist()]])
         places = np.column_stack([np.zeros(count), np.ones(count), starts[rows, axes], fitted, even])
         places = np.sort(places.clip(self._negligible, 1 - self._negligible), axis=1)
         finest, on_lines = np.zeros(count), self.pool.axis >= 0

@@ -1,6 +1,5 @@
 """A nested run by UltraNest, with a step sampler that calls the likelihood in wide batches."""
 
-import dataclasses
 import logging
 from types import SimpleNamespace
 from typing import Any
@@ -14,7 +13,7 @@ from pipelines.runtime.errors import PipelineError
 from pipelines.samplers.chains import walk
 from pipelines.samplers.fitting import fit
 from pipelines.samplers.nested import REMAINDER, TILT, tilted
-from pipelines.samplers.problem import Points, Target, log_prior, to_cube, to_probit
+from pipelines.samplers.problem import Points, Problem, Target, log_prior, to_cube, to_probit
 
 MEMORY = 1500  # earlier points of the chains that are kept to fit the next proposal
 ALONE = SimpleNamespace(Get_size=lambda: 1, Get_rank=lambda: 0)  # without it UltraNest starts MPI
@@ -81,9 +80,7 @@ class _Sampler(ReactiveNestedSampler):
 def sample(target: Target, live: Points, effort: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the cube, ln L and birth contour of the dead points of a run that starts from `live`."""
     world = mpi.communicator() or ALONE
-    untied = Target(
-        dataclasses.replace(target.problem, loglike=lambda cube: tilted(target.log_l(cube), cube))
-    )
+    untied = Target(Problem(target.dimension, lambda cube: tilted(target.log_l(cube), cube), target.axes))
     logger = logging.getLogger("ultranest")
     logger.handlers = logger.handlers or [logging.NullHandler()]  # else UltraNest logs to standard output
 

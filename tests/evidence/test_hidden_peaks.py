@@ -50,6 +50,64 @@ def test_a_sliver_that_fits_counts_where_the_rest_lies_beyond_the_data():
         assert whole.log_z == pytest.approx(sliver.log_z + np.log(0.002 / 0.55), abs=0.08)
 
 
+@pytest.mark.parametrize(
+    ("priors", "parts"),
+    [
+        (
+            {"alpha": "1 + 0.3*sin(a)", "a": "uniform(0, 4*pi)"},
+            [({"a": "uniform(-pi/2, pi/2)"}, 1)],
+        ),
+        (
+            {"alpha": "a*b", "a": "uniform(0, 1.01)", "b": "uniform(0, 1.01)"},
+            [
+                ({"a": "uniform(0.98, 1.01)", "b": "uniform(0.98, 1.01)"}, (3 / 101) ** 2),
+                ({"a": "uniform(0.98, 1.01)", "b": "uniform(0, 0.98)"}, 3 * 98 / 101**2),
+                ({"a": "uniform(0, 0.98)"}, 98 / 101),
+            ],
+        ),
+    ],
+    ids=["several slivers on a line", "a sliver in a corner"],
+)
+def test_slivers_count_wherever_a_prior_puts_them(priors, parts):
+    priors = priors | {"phi0": 2}
+    expected = np.logaddexp.reduce([log_z("GRIPI", priors=priors | part) + np.log(w) for part, w in parts])
+    for seed in range(5):
+        assert log_z("GRIPI", seed, priors=priors) == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("radius", ["a^2 + b^2", "(a - 0.3)^2 + (b + 0.4)^2"])
+def test_an_island_in_a_flat_floor_is_found(radius):
+    # The square of the radius is uniform, with a density of pi/4, within the disc that fits.
+    typed = {"field": "0:inf", "height": "fitted"}
+    disc = log_z(potential="tanh(phi/sqrt(6e7*u))^4", priors={"u": "uniform(0, 0.01)"}, **typed)
+    square = {"a": "uniform(-1, 1)", "b": "uniform(-1, 1)"}
+    for seed in range(3):
+        found = log_z(None, seed, potential=f"tanh(phi/sqrt(6e7*({radius})))^4", priors=square, **typed)
+        assert found == pytest.approx(disc + np.log(0.01 * np.pi / 4), abs=0.12)
+
+
+@pytest.mark.parametrize(
+    ("request_", "both_signs", "positive"),
+    [
+        ({"potential": "tanh(phi/m)^4"}, {"m": "normal(0, 1e5)"}, {"m": "normal(0, 1e5, 0, 1e6)"}),
+        (
+            {"potential": "m^2*phi^2/2 + g^2*phi^4/4", "height": "stated"},
+            {"m": "uniform(-1, 1)", "g": "uniform(-1, 1)"},
+            {"m": "uniform(0, 1)", "g": "uniform(0, 1)"},
+        ),
+    ],
+)
+def test_a_zero_inside_a_prior_is_searched_like_an_end(request_, both_signs, positive):
+    found, expected = (log_z(**request_, field="0:inf", priors=each) for each in (both_signs, positive))
+    assert found == pytest.approx(expected, abs=0.15)
+
+
+def test_a_small_viable_share_is_that_of_the_prior_if_the_height_is_stated():
+    priors = {"lambda": "uniform(-1, 1e-5)", "xi": "loguniform(10, 1e5)"}
+    higgs = resolve(potential="lambda/4*phi^4", coupling="1 + xi*phi^2", field="0:inf", priors=priors)
+    assert evidence(higgs, against=None).statistics["viable_fraction"] == pytest.approx(1e-5, rel=0.15)
+
+
 def test_a_ridge_a_millionth_wide_scatters_no_more_than_its_error():
     results = [evidence("RCIPI:rcipi26", against=None, seed=seed) for seed in range(20)]
     values, errors = np.transpose([(r.log_z, r.log_z_errors["sampling"]) for r in results])

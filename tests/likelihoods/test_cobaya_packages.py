@@ -254,6 +254,8 @@ def test_a_stored_result_imports_only_what_the_user_names(stand_ins, monkeypatch
     other = evidence("LCDM", "planck18", against=None)
     with pytest.raises(PipelineError, match="the third result is on"):
         tension(result, other, other)
+    shown = run("show", path, "--output", stand_ins / "figures")
+    assert "--plugin" in shown.stdout + shown.stderr and not marker.exists()
     with pytest.raises(PipelineError, match="--plugin"):
         result.rebuild()
     run("evidence", "--repeat", path, "--plugin", result.data)
