@@ -103,7 +103,6 @@ def _through_table(integrand: Integrand, viable: Viable, seed: int, polychord: b
     # A nested run could not start on a sliver, and loses some of the hundreds of modes that features give.
     if polychord and not (viable.is_rare or has_features):
         nested = dead_points(problem, "polychord", seed)
-        known = nested.cube[-8:] if known is None else known
         rivals = [samplers.Check("polychord", nested.log_z, nested.log_z_err)]
 
     def finish() -> Result:

@@ -23,7 +23,7 @@ PARTICLES = 1000
 
 @dataclass(frozen=True)
 class Attempt:
-    """The `rounds` of one integrator. Without a `check` of its own, each is checked by new lines."""
+    """The `rounds` of one integrator. New lines test each, and are its `check` if it has no other."""
 
     method: str
     rounds: Iterable[Round]
@@ -118,8 +118,8 @@ def settle(
     for attempt in attempts:
         for draws in attempt.rounds:
             if not (doubt := _doubt(draws, search)):
-                check = attempt.check or search.check(draws.histogram, LINES * (2 if draws.rule else 4))
-                doubt = _doubt(draws, search)
+                of_lines = search.check(draws.histogram, LINES * (2 if draws.rule else 8))
+                check, doubt = attempt.check or of_lines, _doubt(draws, search)
             if not doubt:
                 others = sorted([check, *earlier], key=lambda other: abs(other.excess(draws.estimate)) > 1)
                 above = [other for other in (*others, *rivals) if other.excess(draws.estimate) > 1]

@@ -116,7 +116,7 @@ class Search:
         best = None if samples is None else Histogram.fit(samples, np.ones(len(samples)))
         for _ in range(12):
             before = self.log_z, self._distance.min(initial=np.inf)
-            more = int(np.clip(self._rounds_wanted - from_prior, 0, 5))
+            more = int(np.clip(self._rounds_wanted - from_prior, 0, 3))
             plans = [Plan(self._prior(best), more * lines)] if more else []
             plans += [Plan(best, 2 * self._by_axis(effort**0.5 * LINES))] if best else []
             self._draw_lines(plans, effort)
@@ -125,7 +125,7 @@ class Search:
             is_sparse = not best and len(self.weight) and effective_size(self.weight) < 3 * DRAWS
             if from_prior >= self._rounds_wanted and not (is_sparse or improved and from_prior > 1):
                 return
-            best = self._around_best() if len(self._distance) else best
+            best = self._around_best() if len(self._distance) or len(self.weight) else best
 
     def _prior(self, best: Histogram | None) -> Histogram:
         """Return the prior, with more weight near its faces once the evidence is known to be small.

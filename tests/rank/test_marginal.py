@@ -140,9 +140,7 @@ def test_table_of_the_real_data_agrees_with_direct_integrals(planck, table):
     points = np.random.default_rng(1).uniform([0.945, -0.03, 0], [0.985, 0.02, 0.15], (40, 3))
     values = dict(zip(NAMES, points.T, strict=False))
     target = build.target_at(points, planck, shared(planck))
-    direct = conditional.log_integral(
-        target, conditional.fit(target, table.conditional(points)), 4096, seed=7
-    )
+    direct = conditional.log_integral(target, conditional.fit(target, table.conditional(points)), 4096)
     assert table.loglike(values) == pytest.approx(direct, abs=0.04)
 
 
