@@ -16,6 +16,7 @@ from pipelines.samplers.evidence import Importance
 from pipelines.samplers.fitting import fit, moments
 from pipelines.samplers.histogram import Histogram
 from pipelines.samplers.lattice import Rule, lattice_rule
+from pipelines.samplers.lines import DRAWS
 from pipelines.samplers.mixture import Component, Mixture
 from pipelines.samplers.problem import Points, log_prior, to_cube, to_probit
 from pipelines.samplers.search import LINES, LogDensity, Search
@@ -177,6 +178,8 @@ def _resampled(search: Search, last: Round | None, most: int) -> Points:
         weight = _fitting_weights(search, last)
         weight = np.minimum(weight / np.sort(weight)[-20:][0].clip(1e-300), 1)  # lest a few points rule
         rows = resample(weight, int(min(most, effective_size(weight))), search.rng)
+    # A line's draws are consecutive and differ in one coordinate, so a fit to all of them would be flat.
+    rows = rows[np.unique(rows - rows % DRAWS * (search.pool.axis[rows] >= 0), return_index=True)[1]]
     return Points(to_probit(search.pool.cube[rows]), search.pool.log_l[rows])
 
 
