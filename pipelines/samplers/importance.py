@@ -143,7 +143,7 @@ def from_mixture(
         uncovered = last.uncovered(search) if last else float(not chains)
         is_poor = bool(last and last.efficiency < 0.03)
         if len(search.weight) and (uncovered > 0.1 or is_poor):
-            search.check(Histogram.fit(search.pool.spread, _fitting_weights(search, last)), lines)
+            search.check(search.widened(_fitting_weights(search, last)), lines)
             lines = min(2 * lines, 64 * LINES)
         # Where lines cannot follow the posterior, new chains spread over it from the points that are known.
         if uncovered > 0.3 and (chains or search.leads) and (last or not len(search.weight)):

@@ -23,7 +23,7 @@ from pipelines.samplers.weights import effective_size, log_sum, normalised
 LINES = 8  # along each axis, in the smallest round
 #: A posterior that fills exp(-6) of the prior needs one round of lines from it. So does each further factor.
 DEFICIT_A_ROUND = 6.0
-SIDEWAYS = (0, 0.001, 0, 0.01, 0, 0.05)
+SIDEWAYS = np.c_[[0, 0.001, 0, 0.01, 0, 0.05]]  # the size of a step for each of the `DRAWS`
 
 #: From points of the cube to the ln density of a proposal there.
 LogDensity = Callable[[np.ndarray], np.ndarray]
@@ -146,6 +146,16 @@ class Search:
         weight = np.append(self.weight, by_rank / by_rank.sum())
         return Histogram.fit(np.concatenate([self.pool.spread, best]), weight, defensive=0.15)
 
+    def _beside(self, points: np.ndarray) -> np.ndarray:
+        """Return (point, `DRAWS`, dimension) moved by steps of every size, as a peak's width is not known."""
+        return 1 - np.abs(1 - (points + self.rng.standard_normal(points.shape) * SIDEWAYS) % 2)
+
+    def widened(self, weight: np.ndarray) -> Histogram:
+        """Return a proposal for lines from weights of the pool. A point that rules alone is spread out."""
+        heavy = np.flatnonzero(weight > 0.03).repeat(3)
+        beside = self._beside(self.pool.spread[heavy, None].repeat(DRAWS, axis=1))
+        return Histogram.fit(np.vstack([self.pool.spread, *beside]), np.append(weight, weight[heavy].repeat(DRAWS) / 9))
+
     def check(self, proposal: Histogram, count: float) -> Check:
         """Return an independent estimate of the evidence, from `count` new lines along each axis.
 
@@ -164,11 +174,8 @@ class Search:
         found, axes = trace(self.target, lines, self.log_z, self.rng), lines.axes
         along = (np.arange(self.target.dimension) == axes[:, None])[:, None]
         lo, hi = found.closest.T[:, :, None, None]
-        # How far a close fit extends sideways is not known, so half its points move by steps of every size.
-        steps = self.rng.standard_normal(spread.shape) * np.resize(SIDEWAYS, DRAWS)[:, None]
-        beside = 1 - np.abs(1 - (spread + steps) % 2)
         along_line = lo + (hi - lo) * self.rng.random((len(axes), DRAWS, 1))
-        self._add_closest(np.where(along, along_line, beside), found.distance)
+        self._add_closest(np.where(along, along_line, self._beside(spread)), found.distance)
         self._line_rounds += plans
         pool = self.pool
         pool.log_lines = np.logaddexp(pool.log_lines, _log_lines(pool.cube, pool.axis, plans))
