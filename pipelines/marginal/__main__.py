@@ -22,9 +22,8 @@ def main(argv: list[str] | None = None) -> None:
     from pipelines.posterior import Posterior
 
     if not args.ship:
-        posterior = Posterior(
-            resolve("LCDM", priors=command.priors_from(args.prior)), command.joint_from(args)
-        )
+        hypothesis = resolve("LCDM", priors=command.priors_from(args.prior))
+        posterior = Posterior(hypothesis, command.joint_from(args))
         store.marginal(posterior.joint, posterior.shared_priors, progress=True)
         print(f"The table of {posterior.joint.identity['data']} is ready")
         return

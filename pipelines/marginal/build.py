@@ -188,9 +188,7 @@ def _axis(lo: float, hi: float, centre: float, count: int, scale: float) -> np.n
 
 def _fit_centre(joint: Joint, priors: Mapping[str, Prior]) -> tuple[Target, Gaussians]:
     centre = _centre(joint)
-    start = [
-        prior.cdf(centre[name]) if name in centre else 0.5 for name, prior in priors.items() if prior.free
-    ]
+    start = [each.cdf(centre[name]) if name in centre else 0.5 for name, each in priors.items() if each.free]
     mean = Coordinates(priors).near(np.array(start, float))
     target = target_at(np.array([[centre[name] for name in SHAPE]]), joint, priors)
     return target, conditional.fit(target, Gaussians(mean[None], 0.01 * np.eye(len(mean))[None]))

@@ -69,10 +69,8 @@ def mix(
     jumps: float = np.inf,
 ) -> Points:
     """Move the population for `steps` steps, or until its members have made `jumps` jumps on average."""
-    for step, (moved, made) in enumerate(walk(points, log_density, guide, target, rng), 1):
-        if step >= steps or made >= jumps:
-            return moved
-    raise AssertionError("a walk never ends")
+    stages = enumerate(walk(points, log_density, guide, target, rng), 1)
+    return next(moved for step, (moved, made) in stages if step >= steps or made >= jumps)
 
 
 def disperse(

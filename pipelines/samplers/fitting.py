@@ -147,9 +147,8 @@ def _best_bend(z: np.ndarray, weight: np.ndarray, monomials: Monomials) -> tuple
     columns = np.hstack([plain, monomials(z)]) * np.sqrt(weight)[:, None]
     terms = monomials.without[:, : ends[-1] - plain.shape[1]]
     own = np.arange(len(terms))[:, None]  # the axes themselves are the first monomials
-    used = np.hstack(
-        [np.tile(np.arange(plain.shape[1]), (len(terms), 1)), plain.shape[1] + np.hstack([terms, own])]
-    )
+    common = np.tile(np.arange(plain.shape[1]), (len(terms), 1))
+    used = np.hstack([common, plain.shape[1] + np.hstack([terms, own])])
     triangle = np.asarray(np.linalg.qr(columns[:, used].transpose(1, 0, 2), mode="r"))
     residual = np.cumsum(triangle[:, ::-1, -1] ** 2, axis=1)[:, ::-1][:, ends] + 1e-300
     # A bend misleads in the tails, so each of its terms must pay twice what another number does.

@@ -191,7 +191,6 @@ class _Job:
 
 SAMPLERS = ("polychord", "ultranest")
 OLDEST_POLYCHORD = (1, 21, 3)
-POLYCHORD_HOME = "https://github.com/PolyChord/PolyChordLite"
 
 
 def default_sampler() -> str:
@@ -212,12 +211,11 @@ def choose_sampler(name: str | None = None) -> str:
     chosen = default_sampler() if name is None else name.strip().lower()
     if chosen not in SAMPLERS:
         raise unknown_name("sampler", str(name), SAMPLERS)
+    mend = "use --sampler ultranest, or see https://github.com/PolyChord/PolyChordLite"
     if chosen == "polychord" and not importlib.util.find_spec("pypolychord"):
-        raise PipelineError(f"PolyChord is not installed; use --sampler ultranest, or see {POLYCHORD_HOME}")
+        raise PipelineError(f"PolyChord is not installed; {mend}")
     if chosen == "polychord" and (fault := _polychord_fault()):
-        raise PipelineError(
-            f"PolyChord cannot run: {fault}; use --sampler ultranest, or see {POLYCHORD_HOME}"
-        )
+        raise PipelineError(f"PolyChord cannot run: {fault}; {mend}")
     return chosen
 
 

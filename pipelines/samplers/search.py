@@ -154,7 +154,8 @@ class Search:
         """Return a proposal for lines from weights of the pool. A point that rules alone is spread out."""
         heavy = np.flatnonzero(weight > 0.03).repeat(3)
         beside = self._beside(self.pool.spread[heavy, None].repeat(DRAWS, axis=1))
-        return Histogram.fit(np.vstack([self.pool.spread, *beside]), np.append(weight, weight[heavy].repeat(DRAWS) / 9))
+        weight = np.append(weight, weight[heavy].repeat(DRAWS) / 9)
+        return Histogram.fit(np.vstack([self.pool.spread, *beside]), weight)
 
     def check(self, proposal: Histogram, count: float) -> Check:
         """Return an independent estimate of the evidence, from `count` new lines along each axis.

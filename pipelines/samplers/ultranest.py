@@ -120,8 +120,5 @@ def sample(target: Target, live: Points, effort: int, seed: int) -> tuple[np.nda
     dead = [(node, -np.inf) for node in sampler.root.children]
     for node, _ in dead:
         dead.extend((child, node.value) for child in node.children)
-    return (
-        sampler.pointpile.getu([node.id for node, _ in dead]),
-        np.array([node.value for node, _ in dead]),
-        np.array([birth for _, birth in dead]),
-    )
+    log_l, birth = np.transpose([(node.value, birth) for node, birth in dead])
+    return sampler.pointpile.getu([node.id for node, _ in dead]), log_l, birth
