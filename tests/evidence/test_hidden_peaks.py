@@ -41,6 +41,45 @@ def test_a_sliver_at_an_inflection_point_is_found_on_every_seed(request_, log_ba
         assert result.log_bayes_err < 0.06
 
 
+LOOP = {"potential": "1 + a*log(phi)", "field": "0:inf"}
+T_MODEL = {"potential": "tanh(phi/sqrt(6*alpha))^2", "priors": {"alpha": "loguniform(1e-6, 100)"}}
+
+
+@pytest.mark.parametrize(
+    ("hard", "easy"),
+    [
+        (
+            LOOP | {"x_end": "0.01", "priors": {"a": "loguniform(0.01, 1)"}},
+            {"model": "LI", "priors": {"alpha": "loguniform(0.01, 1)"}},
+        ),
+        (
+            LOOP
+            | {"potential": "1 + a*log(phi/2.435e18)", "kinetic": "1/2.435e18^2"}
+            | {"priors": {"a": "loguniform(0.003, 10)"}},
+            LOOP | {"priors": {"a": "loguniform(0.003, 10)"}},
+        ),
+        (
+            {"model": "LI", "priors": {"alpha": "loguniform(1e-16, 1)"}},
+            LOOP | {"priors": {"a": "loguniform(1e-16, 1)"}},
+        ),
+        (
+            T_MODEL | {"potential": "tanh((phi - 300)/sqrt(6*alpha))^2", "start": 301},
+            T_MODEL | {"field": "0:inf"},
+        ),
+        (
+            {"potential": "phi^4 - 16/3*(1-b)*phi^3 + 8*phi^2", "field": "0:inf", "start": 1.98}
+            | {"priors": {"b": "uniform(0, 0.002)"}},
+            {"model": "GRIPI", "priors": {"phi0": "2*(1-b)", "alpha": "(1-b)^2", "b": "uniform(0, 0.002)"}},
+        ),
+    ],
+    ids=["end beyond eps1 = 1", "field in GeV", "tiny coupling", "shifted field", "inflection at 2"],
+)
+def test_a_hard_statement_of_a_model_has_the_evidence_of_an_easy_one_on_every_seed(hard, easy):
+    expected = log_z(**easy)
+    for seed in range(20):
+        assert log_z(**hard, seed=seed) == pytest.approx(expected, abs=0.05), seed
+
+
 def test_a_sliver_that_fits_counts_where_the_rest_lies_beyond_the_data():
     priors, data = {"phi0": 2.2, "alpha": "uniform(0.65,1.2)"}, "spa+bk18-r+desi-dr2"
     sliver = evidence("GRIPI", data, priors=priors | {"alpha": "uniform(0.999,1.001)"})

@@ -130,3 +130,9 @@ def test_cosmology_may_be_fixed_altogether():
     }
     result = evidence("HI", priors={**fixed, "ln_rho_reh": "uniform(-60.001, -60)"}, against=None)
     assert result.log_z == pytest.approx(result.rebuild().loglike(result.cube[:1])[0], abs=0.01)
+
+
+def test_the_exact_likelihood_is_guided_by_the_compact_table_and_agrees_with_it(data_dir):
+    exact = evidence("NI", likelihood="exact", data_dir=data_dir, against=None)
+    assert exact.settings["method"] == "marginal" and "BBdust" in exact.posterior
+    assert exact.log_z == pytest.approx(evidence("NI", against=None).log_z, abs=0.06)
