@@ -30,7 +30,7 @@ def loglike(joint: Joint, inputs: Columns, spectra: Spectra) -> tuple[np.ndarray
         log_l[others] = joint.loglike(rows_of(inputs, others))
     if len(slow.rows):
         change = joint.departure(rows_of(inputs, slow.rows), slow.scalar, slow.tensor)
-        log_l[slow.rows] += np.where(log_l[slow.rows] > -np.inf, change, 0)  # zero stays zero
+        log_l[slow.rows] += np.where(change < np.inf, change, 0)  # rounding may put a point on a wall of zero
     if len(sharp.rows):
         sharp, unresolved[sharp.rows] = resolvable(joint, sharp)
         log_l[sharp.rows] = joint.loglike(rows_of(inputs, sharp.rows), sharp.scalar, sharp.tensor)

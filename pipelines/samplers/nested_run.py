@@ -19,11 +19,11 @@ import numpy as np
 from pipelines import mpi
 from pipelines.mpi import one_blas_thread
 from pipelines.runtime.errors import PipelineError, unknown_name
-from pipelines.samplers.chains import PriorSample, sample_prior
+from pipelines.samplers.chains import PriorSample, sample_prior, temper
 from pipelines.samplers.evidence import Check, Evidence
 from pipelines.samplers.fitting import fit
 from pipelines.samplers.importance import FIT_POINTS, from_mixture
-from pipelines.samplers.integration import BLIND_EFFORT, Attempt, settle
+from pipelines.samplers.integration import BLIND_EFFORT, PARTICLES, Attempt, settle
 from pipelines.samplers.nested import Nested, load, save
 from pipelines.samplers.problem import Points, Problem, Target, Untrusted, log_prior, to_probit
 from pipelines.samplers.search import Search
@@ -73,7 +73,7 @@ def run(
             name = f"{job.sampler}-seed{job.seed}-ranks{mpi.size()}-effort{effort}.h5"
             nested, rng = job.nested(start, effort, checkpoint and Path(checkpoint, name)), job.rng(effort, 1)
             try:
-                found = job.on_root("importance", partial(_after_nested, nested, job.sampler, rng))
+                found = job.on_root("importance", partial(_after_nested, start, nested, job.sampler, rng))
             except Untrusted:
                 if effort == EFFORTS[-1]:
                     raise
@@ -109,7 +109,9 @@ def missed_by(nested: Nested, sampler: str, found: Evidence) -> list[str]:
     return [note] if share > 0.2 else []
 
 
-def _after_nested(nested: Nested, sampler: str, rng: np.random.Generator, target: Target) -> Evidence:
+def _after_nested(
+    start: PriorSample, nested: Nested, sampler: str, rng: np.random.Generator, target: Target
+) -> Evidence:
     """Return the evidence from the dead points. If they fall short, a second mixture must confirm it."""
     search = Search(target, rng)
 
@@ -117,7 +119,9 @@ def _after_nested(nested: Nested, sampler: str, rng: np.random.Generator, target
         for effort in EFFORTS[:2]:
             rows = resample(nested.weight, FIT_POINTS, rng)
             search.run(BLIND_EFFORT, nested.cube[rows])
-            chains = Points(to_probit(nested.cube[rows]), nested.log_l[rows])
+            # A few live points do not reach the ends of a thin ridge, as a thousand tempered ones do.
+            *_, last = temper(target, start, PARTICLES * effort, rng)
+            chains = last.points + Points(to_probit(nested.cube[rows]), nested.log_l[rows])[::4]
             rounds = from_mixture(search, lambda _: TARGET_ERROR, chains, effort)
             yield Attempt(sampler, rounds, Check(sampler, nested.log_z, nested.log_z_err))
 
@@ -150,7 +154,9 @@ class _Job:
 
     def start(self, effort: int) -> PriorSample:
         """Return enough viable points of the prior for a nested run of this effort."""
-        return self.on_root("prior", partial(sample_prior, count=self._live * effort, rng=self.rng(0)))
+        return self.on_root(
+            "prior", partial(sample_prior, count=max(self._live * effort, PARTICLES), rng=self.rng(0))
+        )
 
     def on_root(self, stage: str, work: Callable[[Target], Value]) -> Value:
         """Run `work` on the root, with its batches shared among all ranks."""
