@@ -167,8 +167,7 @@ class Hypothesis:
         Predictions are NaN wherever `status` is not 0. `status_name` says what a status means.
         With `keep_excluded`, a point that fails only by its reheating keeps its predictions.
         `pivot_root` picks one root of the reheating equation, as in `pyaspic.Model.solve`.
-        With `brief`, the only predictions are logA, n_s, alpha_s, r, delta_N_star, smooth and has_feature,
-        and the solver works to its loosest tolerance.
+        With `brief`, the only predictions are logA, n_s, alpha_s, r, delta_N_star, smooth and has_feature.
         """
         values, quantiles, status = self._draw(cube)
         predicted = self.theory.predict(values | quantiles, status, root=pivot_root, brief=brief)

@@ -30,7 +30,6 @@ _FIELDS = (
 )
 PREDICTED = (*_FIELDS, "log10_E_reh", "smooth", "has_feature")
 DYNAMICS = EXACT, SLOW_ROLL = ("exact", "slow-roll")
-ROUGH_TOLERANCE = 1e-3  # of a brief prediction, which only guides a sampler
 
 # No physical reheating leaves fewer e-folds than this after the pivot, and a branch must hold them.
 _FEWEST_EFOLDS = 14.0
@@ -105,9 +104,7 @@ class Solver:
         if self.height.is_stated:
             solved = self._with_stated_height(values, status)
         else:
-            chosen: dict[str, Any] = {} if root is None else {"pivot_root": root}
-            chosen |= {"tolerance": ROUGH_TOLERANCE} if brief and self.dynamics == EXACT else {}
-            solved = self._with_fitted_height(values, status, self._above_end, **chosen)
+            solved = self._with_fitted_height(values, status, root, self._above_end)
         both = {**solved, **values}
         density = both["ln_rho_reh"] if self.reheating == "rhow" else solved["ln_rho_end"]
         flag(status, density < reheating.LN_RHO_NUCLEOSYNTHESIS, Status.ENERGY_TOO_LOW)
@@ -161,9 +158,10 @@ class Solver:
         return self.model.spectrum(k, **inputs, P_star=1e-10 * np.exp(values["logA"]), tolerance=tolerance)
 
     def _with_fitted_height(
-        self, values: Values, status: np.ndarray, above_end: bool = True, **chosen: Any
+        self, values: Values, status: np.ndarray, root: Root = None, above_end: bool = True
     ) -> Columns:
         """Solve the reheating equation at the given logA."""
+        chosen = {"pivot_root": root} if root is not None else {}
         if "reheating_fraction" not in values:
             return self._solve(self._arguments, values, status, allow_above_end=above_end, **chosen)
         names = (*self._potential, "w", "reheating_fraction")

@@ -70,8 +70,7 @@ def corrected(
         count = int(np.clip(wanted, fewest, MOST_SAMPLES if attempt and size > count / 10 else 2 * fewest))
     else:
         return None
-    log_z = rough.log_z + log_mean
-    log_z_err = math.hypot(rough.log_z_err, error)
+    log_z, log_z_err = float(rough.log_z + log_mean), math.hypot(rough.log_z_err, error)
     found = replace(
         rough,
         log_z=log_z,

@@ -16,7 +16,6 @@ from emulator.response import grid
 from pipelines.hypothesis import Hypothesis
 from pipelines.hypothesis.core import AMPLITUDE
 from pipelines.hypothesis.pivots import at_first_root
-from pipelines.hypothesis.solver import ROUGH_TOLERANCE
 from pipelines.hypothesis.spectra import SHAPE, Factors, decompose, fit_at, of_potential, split_factor
 from pipelines.inference.tabulated import Tabulated
 from pipelines.likelihoods import Joint
@@ -26,6 +25,7 @@ from pipelines.modulated import clip, obstacle, resolvable, rows_of, within
 from pipelines.posterior import Columns, Ranges
 from pipelines.priors import Prior
 
+ROUGH_TOLERANCE = 1e-3  # of the mode equations
 #: Further than this below the table's peak the response is not accurate, and an upper bound replaces ln L.
 HOPELESS = 150.0
 

@@ -116,7 +116,7 @@ class Search:
         best = known = None if samples is None else Histogram.fit(samples, np.ones(len(samples)), 0.01)
         for _ in range(12):
             before = self.log_z, self._distance.min(initial=np.inf)
-            more = int(np.clip(self._rounds_wanted - from_prior, 0, 3))
+            more = int(np.clip(self._rounds_wanted - from_prior, 0, 2))
             plans = [Plan(self._prior(known or best), more * lines)] if more else []
             plans += [Plan(best, 2 * self._by_axis(effort**0.5 * LINES))] if best else []
             self._draw_lines(plans, effort)

@@ -90,7 +90,7 @@ STEP = {"c": "loguniform(1e-7, 1e-4)", "b": "uniform(5.1, 5.6)", "d": "logunifor
             1536,
             SHIFTS,
         ),
-        ({"model": FAULTS / "ripple.toml"}, {"potential": "phi", "field": "0:20"}, 2048, SHIFTS),
+        ({"model": FAULTS / "ripple.toml"}, {"potential": "phi", "field": "0:20"}, 3072, SHIFTS),
     ],
     ids=["free step", "faint ripple on the plateau", "ripple under one percent"],
 )

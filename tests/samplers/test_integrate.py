@@ -156,7 +156,7 @@ def test_the_errors_of_stratified_sampling_cover_its_scatter():
     problem = known_evidences.normal_in(
         3, lambda cube: cube[:, :2] + 0.2 * cube[:, 2:] - 0.6, np.full(2, 0.04)
     )
-    runs = [samplers.integrate(problem, seed=seed) for seed in range(24)]
+    runs = [samplers.integrate(problem, seed=seed) for seed in range(48)]
     runs = [run for run in runs if run.sampler == "stratified"]
     assert len(runs) >= 12
     assert 0.15 < np.sqrt(np.mean([(run.log_z / run.log_z_err) ** 2 for run in runs])) < 1.3
