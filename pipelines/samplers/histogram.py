@@ -128,7 +128,7 @@ def _marginal(values: np.ndarray, weight: np.ndarray, kernels: int, defensive: f
     order = np.argsort(values)
     ranks = np.cumsum(weight[order]) - weight[order] / 2
     quantiles = np.interp(np.linspace(0, 1, 2 * kernels + 1), ranks, values[order])
-    centre, halves = quantiles[1::2], np.diff(quantiles).reshape(-1, 2)
+    centre, halves = quantiles[1::2].clip(EDGE), np.diff(quantiles).reshape(-1, 2)
     scale = np.maximum(3.5 * np.minimum(halves.mean(axis=1), 2 * halves.min(axis=1)), 16 * EDGE * centre)
     # The bins widen geometrically away from each kernel, as far as the next one.
     steps = scale[:, None] * 2.0 ** np.arange(1, 2 - np.log2(scale.min()))
